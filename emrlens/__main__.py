@@ -1,0 +1,3 @@
+from emrlens.cli import main
+
+main()

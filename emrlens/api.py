@@ -1,0 +1,93 @@
+"""The Python API. Each method imports what it needs, so that `import emrlens` and the command line start fast."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from emrlens.store.embedded import EmbeddedStore
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from emrlens.ingest.run import Observer, Summary
+    from emrlens.search.events import Moment
+    from emrlens.search.status import Status
+    from emrlens.store.protocol import Store
+
+SEARCH_LIMIT = 50
+
+
+class Lens:
+    """The logs stored in one folder: `home`, else $EMRLENS_HOME, else the user's data folder."""
+
+    def __init__(self, home: str | os.PathLike[str] | None = None) -> None:
+        if not (home := home or os.environ.get("EMRLENS_HOME")):
+            from platformdirs import user_data_dir
+
+            home = user_data_dir("emrlens", appauthor=False)
+        self.home = Path(home).expanduser().absolute()
+        self.store: Store = EmbeddedStore(self.home / "store")
+
+    def ingest(
+        self,
+        *sources: str | os.PathLike[str],
+        timezone: str = "UTC",
+        workers: int | None = None,
+        observer: Observer | None = None,
+    ) -> Summary:
+        """Stores what is new in files, folders, globs or "-". What cannot be read is in the summary's `problems`."""
+        from emrlens.ingest.run import Observer, ingest
+
+        return ingest([os.fspath(source) for source in sources], self.store, timezone, workers, observer or Observer())
+
+    def search(
+        self,
+        query: str = "*",
+        *,
+        since: Moment = None,
+        until: Moment = None,
+        limit: int = SEARCH_LIMIT,
+        context: int = 0,
+    ) -> pl.DataFrame:
+        """The newest `limit` matching events (0: all), oldest first, each with `context` neighbours on either side."""
+        import polars as pl
+
+        from emrlens.search.events import filter_of, find_events
+
+        with self.store.reading() as snapshot:
+            return pl.concat(find_events(snapshot, filter_of(query, since, until), limit, context).pages)
+
+    def count(self, query: str = "*", *, since: Moment = None, until: Moment = None) -> int:
+        """How many events match."""
+        from emrlens.search.events import filter_of
+
+        with self.store.reading() as snapshot:
+            return snapshot.count(filter_of(query, since, until))
+
+    def errors(
+        self,
+        query: str = "*",
+        *,
+        since: Moment = None,
+        until: Moment = None,
+        by: str | Sequence[str] = "fingerprint",
+        limit: int = 0,
+        noise: bool = False,
+    ) -> pl.DataFrame:
+        """The matching errors in groups, largest first. Those known to be harmless count only with `noise`."""
+        from emrlens.search.errors import rank_errors
+        from emrlens.search.events import filter_of
+
+        keys = [by] if isinstance(by, str) else by
+        with self.store.reading() as snapshot:
+            return rank_errors(snapshot, filter_of(query, since, until), keys, limit, noise=noise).groups
+
+    def status(self) -> Status:
+        """What is stored."""
+        from emrlens.search.status import status_of
+
+        with self.store.reading() as snapshot:
+            return status_of(snapshot)

@@ -1,0 +1,79 @@
+"""The command line: one module for each command, which parses its arguments, calls the library and prints.
+
+Commands import the library when they run, so that each pays only for what it uses.
+"""
+
+import io
+import os
+import sys
+from collections.abc import Callable
+from functools import wraps
+from typing import Annotated
+
+import typer
+
+from emrlens.cli import demo, errors, ingest, search, status
+from emrlens.cli.terminal import tell
+from emrlens.exceptions import EmrlensError
+
+_COULD_NOT_RUN = 2
+
+app = typer.Typer(
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"emrlens {version('emrlens')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _emrlens(
+    _: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Log analytics and troubleshooting for Amazon EMR and Hadoop.
+
+    Logs are stored under $EMRLENS_HOME, or in your data folder. To try it out, run: emrlens demo
+    """
+
+
+def _without_tracebacks(command: Callable[..., None]) -> Callable[..., None]:
+    @wraps(command)
+    def run(*arguments: object, **options: object) -> None:
+        try:
+            command(*arguments, **options)
+            sys.stdout.flush()
+        except BrokenPipeError:  # the reader, such as head, has all that it wants
+            _discard_output()
+        except (EmrlensError, OSError) as error:
+            _discard_output()
+            tell(f"emrlens: {error}", "red")
+            raise typer.Exit(_COULD_NOT_RUN) from None
+
+    return run
+
+
+def _discard_output() -> None:
+    """Or Python would try to flush it again at exit, and print a traceback."""
+    if sys.__stdout__ and sys.stdout is sys.__stdout__:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+for _command in (ingest.ingest, search.search, errors.errors, status.status, demo.demo):
+    app.command()(_without_tracebacks(_command))
+
+
+def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy would start a thread for each core, and we use none
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+    app(prog_name="emrlens")

@@ -1,0 +1,68 @@
+"""Events as people read them: under their file's name on a terminal, and as path:line:text in a pipe."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import polars as pl
+
+from emrlens.cli.terminal import LEVEL_COLOURS, Pen, short_path
+from emrlens.query.filters import Contains, Filter, Regex, conditions
+from emrlens.query.predicates import regex_of
+
+_Event = dict[str, Any]
+_IDS = ("cluster", "node", "step", "application", "container", "attempt")
+_GUTTER = 7
+
+
+def print_events(pages: Iterable[pl.DataFrame], where: Filter, pen: Pen) -> None:
+    terms = [
+        regex_of(term)
+        for term in conditions(where, negated_too=False)
+        if isinstance(term, Contains | Regex) and term.field in ("text", "message")
+    ]
+    path = None
+    for page in pages:
+        page = page if "match" in page.columns else page.with_columns(match=True, after_gap=False)
+        if not pen.for_person:
+            for row in page.select("path", "line", "text", "match", "after_gap").iter_rows():
+                print(pen(_plain(*row)))
+            continue
+        hits = pl.concat_list(pl.col("text").str.extract_all(term) for term in terms) if terms else pl.lit([])
+        for event in page.with_columns(hits=hits).iter_rows(named=True):
+            if event["path"] != path:
+                print(("\n" if path else "") + _heading(event, pen))
+            elif event["after_gap"]:
+                print(pen("--".rjust(_GUTTER), dim=True))
+            path = event["path"]
+            print(*_numbered(event, pen), sep="\n")
+
+
+def _plain(path: str, line: int, text: str, is_match: bool, after_gap: bool) -> str:
+    """Marked as by grep -n."""
+    mark = ":" if is_match else "-"
+    return "--\n" * after_gap + f"{short_path(path)}{mark}{line}{mark}{text}"
+
+
+def _heading(event: _Event, pen: Pen) -> str:
+    """The path with its ids picked out, and then those ids that it does not show."""
+    path = short_path(event["path"])
+    ids = [event[field] for field in _IDS if event[field]]
+    parts = [pen(part, "cyan", bold=part in ids) if part else "" for part in path.split("/")]
+    others = [f"{field} {event[field]}" for field in ("cluster", "step") if event[field] and event[field] not in path]
+    return pen("/", dim=True).join(parts) + (pen(f"  ({', '.join(others)})", "magenta") if others else "")
+
+
+def _numbered(event: _Event, pen: Pen) -> Iterator[str]:
+    hits = {part for hit in event["hits"] if event["match"] for part in hit.split("\n") if part}
+    hit = re.compile(f"({'|'.join(map(re.escape, sorted(hits, key=len, reverse=True)))})") if hits else None
+    colour = LEVEL_COLOURS.get(event["level"]) or ("red" if event["fingerprint"] else None)
+    for below, line in enumerate(event["text"].split("\n")):
+        is_frame = line.lstrip().startswith(("at ", "... ")) and below > 0
+        pieces = (
+            pen(piece, bold=True, reverse=True)
+            if n % 2
+            else pen(piece, None if is_frame else colour, dim=is_frame or not event["match"])
+            for n, piece in enumerate(hit.split(line) if hit else [line])
+        )
+        yield f"{pen(str(event['line'] + below).rjust(_GUTTER), None if below else 'green', dim=below > 0)} {''.join(pieces)}"

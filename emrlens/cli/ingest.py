@@ -1,0 +1,59 @@
+"""emrlens ingest"""
+
+import json
+import sys
+import time
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from emrlens.api import Lens
+from emrlens.cli.options import Json
+from emrlens.cli.terminal import counted, short_path, tell
+
+_DONE_IN_PART = 1
+
+
+def ingest(
+    sources: Annotated[
+        list[str], typer.Argument(metavar="SOURCE...", help="Files, folders, globs, or - for standard input.")
+    ],
+    timezone: Annotated[str, typer.Option(metavar="ZONE", help="The zone of times that name none.")] = "UTC",
+    workers: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Processes to use; one per core if left out.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Store logs so that they can be searched.
+
+    Plain, gzip, bzip2, xz and zstd files are read. Each line is stored once, however often it is ingested.
+
+    Example: emrlens ingest logs/j-2AB3CD4EF5GH6
+    """
+    from emrlens.cli.progress import ProgressBar
+
+    started = time.monotonic()
+    with ProgressBar(shown=sys.stderr.isatty()) as bar:
+        summary = Lens().ingest(*sources, timezone=timezone, workers=workers, observer=bar)
+    for path, reason in summary.problems:
+        tell(f"{short_path(path)}: {reason}", "yellow")
+    if as_json:
+        print(json.dumps(asdict(summary) | {"problems": [problem._asdict() for problem in summary.problems]}))
+    else:
+        errors = counted(summary.errors, "error") + (
+            f" in {counted(summary.error_groups, 'group')}" if summary.errors else ""
+        )
+        remarks = (
+            summary.noise and f"{counted(summary.noise, 'harmless error')} not counted",
+            summary.unchanged and f"{counted(summary.unchanged, 'file')} unchanged",
+            summary.problems and f"{counted(len(summary.problems), 'file')} not read in full",
+        )
+        print(
+            f"Read {counted(summary.files, 'file')} in {time.monotonic() - started:.1f} s:",
+            f"{counted(summary.events, 'new event')}, {errors}.",
+            *(f"{remark}." for remark in remarks if remark),
+        )
+    if summary.problems:
+        sys.stdout.flush()
+        raise typer.Exit(_DONE_IN_PART)

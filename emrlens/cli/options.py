@@ -1,0 +1,26 @@
+"""Arguments that several commands take."""
+
+from typing import Annotated
+
+import typer
+
+from emrlens.exceptions import EmrlensError
+
+Query = Annotated[
+    list[str] | None,
+    typer.Argument(
+        help='Words, "phrases", /regexes/ and field:value, with AND, OR and NOT.', metavar="QUERY", show_default=False
+    ),
+]
+Since = Annotated[str | None, typer.Option(metavar="TIME", help="From this time on: 2h, yesterday or ISO 8601.")]
+Until = Annotated[str | None, typer.Option(metavar="TIME", help="Before this time.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON Lines.")]
+Csv = Annotated[bool, typer.Option("--csv", help="Print CSV that is safe to open in a spreadsheet.")]
+Color = Annotated[
+    bool | None, typer.Option("--color/--no-color", help="The default is colour on a terminal.", show_default=False)
+]
+
+
+def at_most_one(**chosen: bool) -> None:
+    if len(names := [f"--{name}" for name, on in chosen.items() if on]) > 1:
+        raise EmrlensError(f"{' and '.join(names)} cannot be used together")

@@ -1,0 +1,66 @@
+"""emrlens search"""
+
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from emrlens.api import SEARCH_LIMIT, Lens
+from emrlens.cli.options import Color, Csv, Json, Query, Since, Until, at_most_one
+from emrlens.cli.terminal import Pen, counted, tell
+
+if TYPE_CHECKING:
+    from emrlens.query.filters import Filter
+    from emrlens.store.protocol import Snapshot
+
+
+def search(
+    query: Query = None,
+    since: Since = None,
+    until: Until = None,
+    limit: Annotated[
+        int, typer.Option("--limit", "-n", min=0, metavar="N", help="Show the newest N; 0 for all.")
+    ] = SEARCH_LIMIT,
+    context: Annotated[
+        int, typer.Option("--context", "-C", min=0, metavar="N", help="Also show N events on each side of a match.")
+    ] = 0,
+    count: Annotated[bool, typer.Option("--count", help="Print only the number of matches.")] = False,
+    as_json: Json = False,
+    as_csv: Csv = False,
+    colour: Color = None,
+) -> None:
+    """Show the events that match a query, the newest last.
+
+    A word matches wherever grep -iF would find it.
+
+    Example: emrlens search 'level:>=WARN step:s-2AB* NOT "RECEIVED SIGNAL"'
+    """
+    from emrlens.cli import event_lines, export
+    from emrlens.search.events import filter_of, find_events
+
+    at_most_one(count=count, json=as_json and not count, csv=as_csv)
+    where = filter_of(" ".join(query or ()), since, until)
+    with Lens().store.reading() as snapshot:
+        if count:
+            print(total := snapshot.count(where))
+        else:
+            total, shown, pages = find_events(snapshot, where, limit, context)
+            if as_json or as_csv:
+                (export.print_json if as_json else export.print_csv)(pages)
+            else:
+                event_lines.print_events(pages, where, Pen(sys.stdout, colour))
+            if shown < total:
+                tell(f"The newest {shown:,} of {counted(total, 'event')}. Use --limit 0 for all.")
+        remark_on(where, snapshot, None if total else "" if count else "No events match.")
+
+
+def remark_on(where: "Filter", snapshot: "Snapshot", if_empty: str | None) -> None:
+    """Points out likely mistakes. `if_empty` is what to say of an empty result, and None for any other."""
+    from emrlens.query.parser import hints
+
+    if if_empty is not None and snapshot.is_empty():
+        tell("Nothing is stored yet. Start with: emrlens ingest FOLDER")
+    elif if_empty:
+        tell(if_empty)
+    for hint in hints(where):
+        tell(hint, "yellow")

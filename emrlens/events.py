@@ -1,0 +1,85 @@
+"""The event schema: field names, levels, ids, and the records that describe where a log is and how far it was read."""
+
+import re
+from typing import NamedTuple
+
+LEVELS = ("TRACE", "DEBUG", "INFO", "WARN", "ERROR", "FATAL")
+LEVEL_WORDS = {level: level for level in LEVELS} | {
+    "FINEST": "TRACE",
+    "FINER": "TRACE",
+    "FINE": "DEBUG",
+    "CONFIG": "INFO",
+    "NOTICE": "INFO",
+    "INFORMATION": "INFO",
+    "WARNING": "WARN",
+    "ERR": "ERROR",
+    "SEVERE": "ERROR",
+    "CRIT": "FATAL",
+    "CRITICAL": "FATAL",
+    "ALERT": "FATAL",
+    "EMERG": "FATAL",
+    "EMERGENCY": "FATAL",
+    "PANIC": "FATAL",
+}
+
+
+class Origin(NamedTuple):
+    """Who wrote a log."""
+
+    cluster: str | None = None
+    node: str | None = None
+    step: str | None = None
+    application: str | None = None
+    container: str | None = None
+    attempt: str | None = None
+    log: str | None = None
+    host: str | None = None
+
+    def filled_from(self, other: "Origin") -> "Origin":
+        return Origin._make(mine or theirs for mine, theirs in zip(self, other, strict=True))
+
+
+class Position(NamedTuple):
+    """Where parsing resumes in a log: the start of the first record that later bytes could still change."""
+
+    offset: int = 0
+    line: int = 1
+    state: int = 0  # of the record splitter, before that line
+    time: int | None = None  # the last time stated before that line, in microseconds since 1970
+
+
+FIELDS = (
+    "time",
+    "time_inferred",
+    "level",
+    "logger",
+    "thread",
+    "message",
+    "text",
+    "path",
+    "line",
+    *Origin._fields,
+    "exception",
+    "fingerprint",
+    "pattern",
+    "noise",
+    "fields",
+)
+# Keys of `fields` that a query may name without the prefix.
+KNOWN_EXTRAS = ("status", "bytes", "pid")
+EXTRA_PREFIX = "fields."
+
+APPLICATION_ID = r"application_[0-9]+_[0-9]+"
+JOB_ID = r"job_[0-9]{10,}_[0-9]+"
+CONTAINER_ID = r"container_(?:e[0-9]+_)?[0-9]+_[0-9]+_[0-9]+_[0-9]+"
+ATTEMPT_ID = r"attempt_[0-9]+_[0-9]+_(?:[mr]|[0-9]+_[0-9]+)_[0-9]+_[0-9]+"
+
+_CLUSTER_TIME_AND_NUMBER = re.compile(r"_([0-9]+)_([0-9]+)")
+_HADOOP_1_TIME_DIGITS = 12  # yyyyMMddHHmm, where YARN has 13 digits of milliseconds
+
+
+def application_of(identifier: str) -> str:
+    """The application that a container, attempt or job id belongs to. Before YARN, that is the job."""
+    [(started, number), *_] = _CLUSTER_TIME_AND_NUMBER.findall(identifier)
+    before_yarn = len(started) == _HADOOP_1_TIME_DIGITS and identifier.startswith(("job_", "attempt_"))
+    return f"{'job' if before_yarn else 'application'}_{started}_{number}"

@@ -1,0 +1,75 @@
+"""The local engine: tasks run in this process, or in one process for each core."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, as_completed
+from importlib import import_module
+from typing import TYPE_CHECKING, Self, TypeVar
+
+from emrlens.exceptions import EmrlensError
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+_Task = TypeVar("_Task")
+_Result = TypeVar("_Result")
+# A core's own libraries must not start threads for every other core.
+_ONE_THREAD = dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+_ORPHAN_CHECK_SECONDS = 0.2
+
+
+class LocalEngine:
+    """loky starts the processes: unlike multiprocessing it neither forks, which hangs polars, nor reruns __main__."""
+
+    def __init__(self, workers: int | None = None) -> None:
+        self._asked_for = workers
+        self._pool: Executor | None = None
+        self.workers = 1  # until it spreads out
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._pool:
+            self._pool.shutdown(kill_workers=True)  # type: ignore[call-arg]  # loky's own option
+
+    def spread_out(self) -> None:
+        """Starts the processes, so that they import their libraries while the tasks are still being planned."""
+        if self._pool or self._asked_for == 1:
+            return
+        import loky
+
+        self.workers = self._asked_for = self._asked_for or loky.cpu_count()
+        if self.workers > 1:
+            self._pool = loky.ProcessPoolExecutor(
+                self.workers, initializer=_start, initargs=(os.getpid(),), env=_ONE_THREAD
+            )
+            self._pool.submit(int)
+
+    def run(self, function: Callable[[_Task], _Result], tasks: Sequence[_Task]) -> Iterator[_Result]:
+        """Results come as they are ready."""
+        if not self._pool:
+            yield from map(function, tasks)
+            return
+        try:
+            for done in as_completed(self._pool.submit(function, task) for task in tasks):
+                yield done.result()
+        except BrokenExecutor:
+            raise EmrlensError(
+                "a worker process was killed, perhaps for lack of memory. What was finished is stored;"
+                " run the command again, with fewer --workers if need be."
+            ) from None
+
+
+def _start(parent: int) -> None:
+    def exit_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(_ORPHAN_CHECK_SECONDS)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
+    threading.Thread(target=exit_with_parent, daemon=True).start()
+    import_module("emrlens.index.mapper")

@@ -1,0 +1,154 @@
+"""The map: logs in, segments and counts out.
+
+Bytes are split into records a batch at a time, which keeps memory small. Records become events a segment at a time,
+which lets many batches share the work done on each shape.
+"""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from emrlens.index.counts import Counts
+from emrlens.parsers import records
+from emrlens.parsers.clues import STARTED, find_clues, with_clue
+from emrlens.parsers.events import parse_events
+from emrlens.store.protocol import Generation, Sink, Written
+
+# Weights are bytes of text, and this much more for each line: about the memory that it takes besides.
+_LINE_WEIGHT = 40
+_BATCH_WEIGHT = 8_000_000
+_SEGMENT_WEIGHT = 32_000_000  # of shapes, digits and rows, which is some 100 MB of ordinary logs
+_MILLISECOND = 1000
+
+
+@dataclass
+class Log:
+    """A generation on its way through the map, which brings `generation` up to date."""
+
+    generation: Generation
+    owner: str | None
+    modified: int  # its file's time
+    started: set[str] = field(default_factory=set)  # applications that it tells of starting
+
+
+class Mapper:
+    def __init__(self, sink: Sink, zone: str, owner_times: dict[str, int]) -> None:
+        """`owner_times` has the earliest time known of each step or container, for its logs that state none."""
+        self._sink, self._zone, self._owner_times = sink, zone, dict(owner_times)
+        self._logs: list[Log] = []
+        self._pieces: list[records.Piece] = []
+        self._batches: list[records.Records] = []
+        self._batch_weight = self._segment_weight = 0
+        self.written: list[Written] = []
+        self.counts = Counts()
+
+    def add(self, log: Log, blocks: Iterable[bytes]) -> None:
+        """`blocks` go on from the generation's position. Only the last can end within a line."""
+        self._logs.append(log)
+        held: list[bytes] = []
+        for block in blocks:
+            if held and self._batch_weight >= _BATCH_WEIGHT:
+                held = [self._split_midway(log, b"".join(held))]
+            held.append(block)
+            self._batch_weight += len(block) + _LINE_WEIGHT * int(
+                np.count_nonzero(np.frombuffer(block, np.uint8) == 10)
+            )
+        self._hold(log, b"".join(held))
+        if self._batch_weight >= _BATCH_WEIGHT:
+            self._keep(self._split())
+
+    def finish(self) -> None:
+        self._keep(self._split())
+        self._write_segment()
+
+    def _hold(self, log: Log, data: bytes) -> None:
+        if data:
+            self._pieces.append(records.Piece(len(self._logs) - 1, data, log.generation.position))
+
+    def _split_midway(self, log: Log, data: bytes) -> bytes:
+        """Splits the batch, and returns the end of `data`: the records that the log's next bytes could change."""
+        start = log.generation.position.offset
+        self._hold(log, data)
+        if batch := self._split():
+            unsettled = batch.rows.select(((pl.col("log") == len(self._logs) - 1) & ~pl.col("settled")).sum()).item()
+            self._keep(records.head(batch, batch.rows.height - unsettled))
+        return data[log.generation.position.offset - start :]
+
+    def _split(self) -> records.Records | None:
+        pieces, self._pieces, self._batch_weight = self._pieces, [], 0
+        if not pieces:
+            return None
+        batch, positions = records.split_records(pieces)
+        for piece, position in zip(pieces, positions, strict=True):
+            log = self._logs[piece.log]
+            log.generation = log.generation._replace(position=position._replace(time=piece.start.time))
+        return batch
+
+    def _keep(self, batch: records.Records | None) -> None:
+        if batch and batch.rows.height:
+            self._batches.append(batch)
+            sizes = batch.texts.shapes.estimated_size() + batch.texts.digits.estimated_size()
+            self._segment_weight += int(sizes) + _LINE_WEIGHT * batch.rows.height // 2
+        if self._segment_weight >= _SEGMENT_WEIGHT:
+            self._write_segment()
+
+    def _write_segment(self) -> None:
+        if not self._batches:
+            return
+        found = records.concatenate(self._batches)
+        self._batches, self._segment_weight = [], 0
+        texts, spans, rows = parse_events(
+            found, pl.Series([log.modified for log in self._logs], dtype=pl.Int64), self._zone
+        )
+        rows = self._with_times(rows)
+        self._count(rows)
+        self._note_progress(rows)
+        for number, tells, identifier in find_clues(texts, rows["log"]):
+            log = self._logs[number]
+            if tells == STARTED:
+                log.started.add(identifier)
+            else:
+                log.generation = log.generation._replace(origin=with_clue(log.generation.origin, tells, identifier))
+        rows = rows.with_columns(generation=self._for_rows(rows, [log.generation.id for log in self._logs]))
+        self.written.append(self._sink.write(texts, spans, rows))
+
+    def _with_times(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """A record without a time takes the previous record's, else its owner's, else its file's."""
+        for number, time in rows.group_by("log").agg(pl.col("time").min()).drop_nulls().iter_rows():
+            log = self._logs[number]
+            log.generation = log.generation._replace(first_time=min(time, log.generation.first_time or time))
+            if log.owner:
+                self._owner_times[log.owner] = min(time, self._owner_times.get(log.owner, time))
+        earlier = self._for_rows(rows, [log.generation.position.time for log in self._logs])
+        last_resort = [
+            self._owner_times.get(log.owner or "", log.generation.first_seen // _MILLISECOND * _MILLISECOND)
+            for log in self._logs
+        ]
+        stated_by = pl.when(pl.col("time").is_not_null()).then("log").forward_fill()
+        rows = rows.with_columns(
+            time_inferred=pl.col("time").is_null(),
+            last_stated=pl.when(stated_by == pl.col("log")).then(pl.col("time").forward_fill()).otherwise(earlier),
+        )
+        return rows.with_columns(time=pl.col("last_stated").fill_null(self._for_rows(rows, last_resort)))
+
+    def _count(self, rows: pl.DataFrame) -> None:
+        """An event that only replaces its shorter self is not counted again."""
+        is_new = rows["line"] > self._for_rows(rows, [log.generation.last_line for log in self._logs])
+        errors = rows.select("fingerprint", "noise").filter(is_new & pl.col("fingerprint").is_not_null())
+        groups = errors.filter(~pl.col("noise")).group_by("fingerprint").len()
+        self.counts += Counts(int(is_new.sum()), Counter(dict(groups.iter_rows())), int(errors["noise"].sum()))
+
+    def _note_progress(self, rows: pl.DataFrame) -> None:
+        ends = rows.group_by("log").agg(pl.col("line").last(), pl.col("last_stated").filter("settled").last())
+        for number, last_line, time in ends.iter_rows():
+            log = self._logs[number]
+            position = log.generation.position
+            position = position if time is None else position._replace(time=time)
+            log.generation = log.generation._replace(last_line=last_line, position=position)
+
+    @staticmethod
+    def _for_rows(rows: pl.DataFrame, of_logs: list[int] | list[int | None]) -> pl.Series:
+        return pl.Series(of_logs, dtype=pl.Int64).gather(rows["log"])

@@ -1,0 +1,9 @@
+"""Bringing each line into the store once.
+
+run        list, plan, run the tasks, commit
+plan       changed files -> streams -> tasks
+task       one task, in any process: what is new in its streams goes through the map
+versions   a file's content, as lengths and digests
+streams    which generation each file of a stream is
+overlap    whether a file is the beginning of what is stored
+"""

@@ -1,0 +1,48 @@
+"""Whether a file is the beginning of a generation whose own bytes are gone, going by the stored text."""
+
+from collections.abc import Iterable, Iterator
+
+from emrlens.parsers.secrets import MASK
+
+_BLANK = " \t\r\x0b\x0c"
+
+
+def begins_stored(blocks: Iterable[bytes], events: Iterable[tuple[int, str]]) -> bool:
+    stored = (
+        (first + below, line)
+        for first, text in events
+        for below, line in enumerate(text.split("\n"))
+        if line.strip(_BLANK)
+    )
+    for number, line, is_cut in _lines(blocks):
+        stored_number, stored_line = next(stored, (0, ""))
+        if number != stored_number or not _agree(line, stored_line, is_cut=is_cut):
+            return False
+    return True
+
+
+def _lines(blocks: Iterable[bytes]) -> Iterator[tuple[int, str, bool]]:
+    number = 0
+    for block in blocks:
+        *whole, cut = block.decode(errors="replace").split("\n")
+        for line in whole:
+            number += 1
+            if line.strip(_BLANK):
+                yield number, line.removesuffix("\r"), False
+        if (cut := cut.rstrip("\N{REPLACEMENT CHARACTER}")).strip(_BLANK):
+            yield number + 1, cut.removesuffix("\r"), True
+
+
+def _agree(line: str, stored: str, *, is_cut: bool) -> bool:
+    """Each mask in the stored line stands for any text."""
+    first, *rest = stored.split(MASK)
+    if is_cut:
+        return first.startswith(line) or (bool(rest) and line.startswith(first))
+    if not rest:
+        return line == stored
+    remaining = line.removeprefix(first)
+    for part in rest[:-1]:
+        _, found, remaining = remaining.partition(part) if part else ("", "found", remaining)
+        if not found:
+            return False
+    return line.startswith(first) and remaining.endswith(rest[-1])

@@ -1,0 +1,78 @@
+"""Changed files, grouped into streams and the streams into tasks."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from emrlens.events import Origin
+from emrlens.index.counts import Counts
+from emrlens.sources.files import LogFile, Problem
+from emrlens.store.protocol import Generation, Sink, Update, Writer
+
+# Costs are bytes of text. A compressed file's is a guess from its name, which only balances the tasks.
+_COMPRESSION_RATIO = 11
+_FILE_COST = 5_000
+SMALLEST_TASK = 12_000_000
+_LARGEST_TASK = 80_000_000
+
+
+@dataclass
+class Stream:
+    name: str
+    owner: str | None
+    known: list[Generation]
+    files: list[tuple[LogFile, Origin]] = field(default_factory=list)
+
+
+@dataclass
+class Task:
+    sink: Sink
+    zone: str
+    streams: list[Stream] = field(default_factory=list)
+    owner_times: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass
+class Result:
+    update: Update = field(default_factory=Update)
+    counts: Counts = field(default_factory=Counts)
+    problems: list[Problem] = field(default_factory=list)
+    files: int = 0  # that were read, in whole or in part
+    size: int = 0  # of all its files, as stored
+
+
+def cost_of(file: LogFile) -> int:
+    is_compressed = file.path.lower().endswith((".gz", ".bz2", ".xz", ".zst", ".zstd"))
+    return _FILE_COST + file.size * (_COMPRESSION_RATIO if is_compressed else 1)
+
+
+def plan_tasks(files: Iterable[LogFile], writer: Writer, zone: str, workers: int) -> list[Task]:
+    """One task has all the files of a stream, and all the streams of a step or container."""
+    streams: dict[str, Stream] = {}
+    left = 0
+    for file in files:
+        origin, name, owner = file.place()
+        if name not in streams:
+            streams[name] = Stream(name, owner, writer.generations(name))
+        streams[name].files.append((file, origin))
+        left += cost_of(file)
+
+    tasks: list[Task] = []
+    room = 0
+    for _, grouped in groupby(sorted(streams.values(), key=_order), lambda stream: stream.owner or stream.name):
+        if room <= 0:
+            tasks.append(Task(writer.sink, zone))
+            # Tasks shrink towards the end, so that the workers finish together.
+            room = max(SMALLEST_TASK, min(_LARGEST_TASK, left // (2 * workers - 1)))
+        together = list(grouped)
+        tasks[-1].streams += together
+        if (owner := together[0].owner) and (time := writer.first_time(owner)) is not None:
+            tasks[-1].owner_times[owner] = time
+        cost = sum(cost_of(file) for stream in together for file, _ in stream.files)
+        room, left = room - cost, left - cost
+    return tasks
+
+
+def _order(stream: Stream) -> tuple[str, bool, str]:
+    """stderr and stdout come after the logs that they may have to take their time from."""
+    return stream.owner or stream.name, stream.name.endswith(("stderr", "stdout")), stream.name

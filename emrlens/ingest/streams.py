@@ -1,0 +1,97 @@
+"""Which generation each file of a stream is.
+
+A stream's generations are its longest versions: those that no other version begins with. That is the same set in
+whatever order the versions are seen.
+"""
+
+from dataclasses import dataclass
+
+from xxhash import xxh3_64, xxh3_64_intdigest
+
+from emrlens.events import Position
+from emrlens.ingest.overlap import begins_stored
+from emrlens.ingest.plan import Stream
+from emrlens.ingest.versions import Version, first_bytes, start_alike, survey
+from emrlens.store.protocol import Content, Generation, Sink
+
+_KEPT_BYTES = 32_000_000  # of one stream, between reading it and mapping it; what does not fit is read twice
+
+
+@dataclass
+class Outcome:
+    generation: Generation
+    source: Version | None = None  # to be mapped from the generation's position
+    changed: bool = False
+
+
+def resolve(stream: Stream, sink: Sink) -> tuple[list[Version], list[Outcome]]:
+    """The versions in a stream's files, and the generations that they add to, start or move."""
+    lengths = [generation.content.length for generation in stream.known]
+    versions, room = [], _KEPT_BYTES
+    for file, origin in stream.files:
+        versions.append(version := survey(file, origin, lengths, room))
+        room -= version.content.length if version.kept else 0
+
+    outcomes = [Outcome(generation) for generation in stream.known]
+    for version in sorted(versions, key=lambda version: (version.content.corrupt, -version.content.length)):
+        if version.content.length:
+            outcome = _place(version, outcomes, stream, sink)
+            generation = outcome.generation
+            # The longest version comes first, and the path is that of the last one like it.
+            path = version.file.path if version.extends(generation.content) else generation.path
+            if generation.path != path or generation.origin != version.origin:
+                outcome.generation = generation._replace(
+                    path=path, origin=generation.origin.filled_from(version.origin)
+                )
+            outcome.changed = True
+    return versions, [outcome for outcome in outcomes if outcome.changed]
+
+
+def _place(version: Version, outcomes: list[Outcome], stream: Stream, sink: Sink) -> Outcome:
+    content = version.content
+    for outcome in outcomes:
+        known = outcome.generation.content
+        if version.extends(known):
+            if content.length > known.length:
+                outcome.generation, outcome.source = outcome.generation._replace(content=content), version
+            return outcome
+    for outcome in outcomes:
+        if _begins(version, outcome, sink):
+            return outcome
+    # What a corrupt archive gave is not evidence of another log, and gives way to the repaired file.
+    for outcome in outcomes:
+        known = outcome.generation.content
+        if content.corrupt and start_alike(content, known) and (outcome.source or content.length <= known.length):
+            return outcome
+        if known.corrupt and outcome.generation.path == version.file.path and start_alike(content, known):
+            outcome.generation, outcome.source = (
+                outcome.generation._replace(content=content, position=Position()),
+                version,
+            )
+            return outcome
+    outcomes.append(Outcome(new_generation(stream.name, version), version))
+    return outcomes[-1]
+
+
+def _begins(version: Version, longer: Outcome, sink: Sink) -> bool:
+    content, known = version.content, longer.generation.content
+    if content.length >= known.length or not known.marks.startswith(content.marks):
+        return False
+    if longer.source is None:
+        return begins_stored(version.blocks(), sink.stored(longer.generation.id))
+    digest = xxh3_64()
+    for block in first_bytes(longer.source.blocks(), content.length):
+        digest.update(block)
+    return digest.digest() == content.digest
+
+
+def new_generation(stream: str, version: Version) -> Generation:
+    file = version.file
+    return Generation(
+        generation_id(stream, version.content), stream, file.path, version.origin, version.content, file.modified
+    )
+
+
+def generation_id(stream: str, first_content: Content) -> int:
+    """The same in every process, and small enough for SQLite."""
+    return xxh3_64_intdigest(stream.encode() + first_content.digest) >> 1

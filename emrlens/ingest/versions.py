@@ -1,0 +1,106 @@
+"""One version of a log, known by its length and the digests of its prefixes."""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+
+from xxhash import xxh3_64
+
+from emrlens.events import Origin
+from emrlens.exceptions import CorruptError, UnreadableError
+from emrlens.sources.files import LogFile
+from emrlens.sources.text import text_blocks
+from emrlens.store.protocol import Content
+
+# Marks are the digests at these lengths. They tell most different logs apart without a look at their text.
+_MARK_LENGTHS = [256 * 4**power for power in range(20)]
+_DIGEST_BYTES = 8
+
+
+class ChangedError(Exception):
+    """A file was replaced between two reads of it."""
+
+    def __init__(self, file: LogFile) -> None:
+        self.file = file
+
+
+class Digests:
+    """Digests of a stream of blocks, at the marks and at any other lengths."""
+
+    def __init__(self, lengths: Collection[int] = ()) -> None:
+        self._hash = xxh3_64()
+        self._due = sorted({*_MARK_LENGTHS, *lengths}, reverse=True)
+        self.at: dict[int, bytes] = {}
+        self.length = 0
+
+    def add(self, block: bytes) -> None:
+        rest = memoryview(block)
+        while (step := self._due[-1] - self.length) <= len(rest):
+            self._hash.update(rest[:step])
+            rest, self.length = rest[step:], self._due.pop()
+            self.at[self.length] = self._hash.digest()
+        self._hash.update(rest)
+        self.length += len(rest)
+
+    def content(self, *, corrupt: bool = False) -> Content:
+        marks = b"".join([self.at[length] for length in _MARK_LENGTHS if length <= self.length])
+        return Content(self.length, self._hash.digest(), marks, corrupt)
+
+
+@dataclass
+class Version:
+    file: LogFile
+    origin: Origin
+    content: Content
+    prefix_digests: dict[int, bytes]
+    problem: str | None
+    kept: list[bytes] | None  # its blocks, unless there was no room for them
+
+    def extends(self, other: Content) -> bool:
+        """Or equals."""
+        return self.prefix_digests.get(other.length) == other.digest
+
+    def blocks(self, offset: int = 0) -> Iterator[bytes]:
+        """The content from `offset` on, even if the file has grown since. Raises ChangedError if that is gone."""
+        for block in self._read_again() if self.kept is None else self.kept:
+            if offset < len(block):
+                yield block[offset:]
+            offset = max(0, offset - len(block))
+
+    def _read_again(self) -> Iterator[bytes]:
+        digests = Digests()
+        try:
+            for block in first_bytes(text_blocks(self.file), self.content.length):
+                digests.add(block)
+                yield block
+        except UnreadableError:
+            raise ChangedError(self.file) from None
+        if digests.content().digest != self.content.digest:
+            raise ChangedError(self.file)
+
+
+def survey(file: LogFile, origin: Origin, lengths: Collection[int], room: int) -> Version:
+    """Reads a file through, taking digests at `lengths`, and keeps its content if that fits in `room` bytes."""
+    digests, problem = Digests(lengths), None
+    kept: list[bytes] = []
+    try:
+        for block in text_blocks(file):
+            digests.add(block)
+            if digests.length <= room:
+                kept.append(block)
+    except UnreadableError as error:
+        problem = error
+    content = digests.content(corrupt=isinstance(problem, CorruptError))
+    prefixes = digests.at | {content.length: content.digest}
+    reason = problem and f"{problem}{'; what came before is kept' if content.length else ''}"
+    return Version(file, origin, content, prefixes, reason or None, kept if content.length <= room else None)
+
+
+def first_bytes(blocks: Iterable[bytes], length: int) -> Iterator[bytes]:
+    for block in blocks:
+        yield block[:length]
+        if (length := length - len(block)) <= 0:
+            return
+
+
+def start_alike(one: Content, other: Content) -> bool:
+    return bool(one.marks) and one.marks[:_DIGEST_BYTES] == other.marks[:_DIGEST_BYTES]

@@ -1,0 +1,100 @@
+"""Where the fields of a header lie in each shape, and how to cut them from a text."""
+
+from functools import cache
+
+import polars as pl
+
+from emrlens.parsers.layouts import LAYOUTS, json_lines
+from emrlens.parsers.layouts.parts import COLOUR, Field, Layout, Maybe, Part
+
+HEADER_FIELDS = ("time", "level", "priority", "logger", "thread", "host", "pid", "message")
+SPAN_COLUMNS = tuple(f"{field}_{edge}" for field in HEADER_FIELDS for edge in ("start", "length"))
+_SHAPE = pl.col("shape")
+
+
+def regex_of(layout: Layout) -> str:
+    return _compiled(layout)[0]
+
+
+@cache
+def _compiled(layout: Layout) -> tuple[str, tuple[str | None, ...]]:
+    """A regex whose groups cover the whole header, so that their lengths add up to offsets; and each group's field."""
+    fields: list[str | None] = []
+
+    def grouped(part: Part) -> str:
+        if isinstance(part, Maybe):
+            return f"(?:{''.join(map(grouped, part.parts))})?"
+        fields.append(part.name if isinstance(part, Field) else None)
+        return f"({part.regex if isinstance(part, Field) else part})"
+
+    return "^" + "".join(map(grouped, (COLOUR, *layout.parts))), tuple(fields)
+
+
+def find_spans(shapes: pl.Series) -> pl.DataFrame:
+    """For each shape, `is_json` and the SPAN_COLUMNS, in characters. A field that it lacks has no start."""
+    left = shapes.to_frame("shape").with_row_index("number")
+    is_json = shapes.str.contains(json_lines.IS_OBJECT)
+    found = [_json_spans(left.filter(is_json))]
+    left = left.filter(~is_json)
+    has_header = left["shape"].str.contains("|".join(map(regex_of, LAYOUTS)))
+    found.append(left.filter(~has_header).select("number", message_start=pl.lit(0, pl.UInt32)))
+    left = left.filter(has_header)
+    for layout in LAYOUTS:
+        if not left.is_empty() and (fits := left["shape"].str.contains(regex_of(layout))).any():
+            found.append(_layout_spans(left.filter(fits), layout))
+            left = left.filter(~fits)
+    every_column = pl.DataFrame(schema=dict.fromkeys(("number", *SPAN_COLUMNS), pl.UInt32))
+    return pl.concat([every_column, *found], how="diagonal").sort("number").drop("number").with_columns(is_json=is_json)
+
+
+def _layout_spans(shapes: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+    regex, fields = _compiled(layout)
+    groups = shapes["shape"].str.extract_groups(regex).struct.unnest()
+    start = pl.zeros(shapes.height, pl.UInt32, eager=True)
+    spans = {"number": shapes["number"]}
+    for field, group in zip(fields, groups, strict=True):
+        length = group.str.len_chars()
+        if field:
+            spans |= {f"{field}_start": start + length * 0, f"{field}_length": length}
+        start = start + length.fill_null(0)
+    return pl.DataFrame({**spans, "message_start": start})
+
+
+def _json_spans(shapes: pl.DataFrame) -> pl.DataFrame:
+    spans = shapes.select("number")
+    length = shapes["shape"].str.len_chars()
+    for field in json_lines.KEYS if shapes.height else ():
+        # Removing a match is many times faster than capturing it.
+        rest = shapes["shape"].str.replace(json_lines.before_value(field), "")
+        quoted = rest.str.starts_with('"')
+        after = rest.str.replace(rf'^(?:"{json_lines.STRING_BODY}|[0.]+)', "")
+        rest_length, quote = rest.str.len_chars(), quoted.cast(pl.UInt32)
+        value_length = rest_length - after.str.len_chars()
+        found = pl.when((rest_length < length) & (value_length > 0))
+        spans = spans.with_columns(
+            found.then(length - rest_length + quote).alias(f"{field}_start"),
+            found.then(value_length - quote).alias(f"{field}_length"),
+        )
+    return spans
+
+
+def cut(field: str, text: pl.Expr) -> pl.Expr:
+    """A header field as it is written in a text or shape, in a frame that has the spans."""
+    start = pl.col(f"{field}_start")
+    return pl.when(start.is_not_null()).then(text.str.slice(start.fill_null(0), pl.col(f"{field}_length")))
+
+
+def value_of(field: str, text: pl.Expr) -> pl.Expr:
+    """Like `cut`, with JSON's escapes undone. An object without a message is its own message."""
+    written = cut(field, text)
+    escaped = pl.when(is_escaped(field, text)).then(pl.concat_str(pl.lit('"'), written, pl.lit('"')))
+    return pl.coalesce(escaped.str.json_path_match("$"), written, *([text] if field == "message" else [])).alias(field)
+
+
+def is_escaped(field: str, text: pl.Expr) -> pl.Expr:
+    return pl.when("is_json").then(cut(field, text)).str.contains("\\", literal=True).fill_null(False)
+
+
+def digits_before(field: str) -> pl.Expr:
+    """Where a field starts among the digits of the texts of a shape."""
+    return _SHAPE.str.head(pl.col(f"{field}_start")).str.count_matches("0", literal=True)

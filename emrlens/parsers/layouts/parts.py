@@ -1,0 +1,67 @@
+"""What a layout is made of.
+
+Layouts are matched against shapes, in which every digit is 0, so `0` in their regexes stands for any digit.
+"""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+from emrlens.events import LEVEL_WORDS
+
+
+class Field(NamedTuple):
+    name: str  # time, level, priority, logger, thread, host or pid
+    regex: str
+
+
+class Maybe(NamedTuple):
+    parts: "tuple[Part, ...]"
+
+
+Part = str | Field | Maybe
+
+
+class Keeps(Enum):
+    """Which of the plain lines after a header belong to its record. Indented lines and traces always do."""
+
+    ALL = auto()  # only this logger writes to the file
+    NONE = auto()  # it shares a console with whatever the program prints
+    IF_ALARMING = auto()  # likewise, but its errors run over several lines
+
+
+class Layout(NamedTuple):
+    name: str
+    parts: tuple[Part, ...]  # the message is what follows them
+    sample: str  # a line whose message is "the message"
+    keeps: Keeps = Keeps.NONE
+    always_starts: bool = True  # False where such a line can also be the second line of a record
+
+
+def maybe(*parts: Part) -> Maybe:
+    return Maybe(parts)
+
+
+def level(regex: str) -> Field:
+    return Field("level", regex)
+
+
+def thread(regex: str = ".*?") -> Field:
+    return Field("thread", regex)
+
+
+def time(regex: str) -> Field:
+    return Field("time", regex)
+
+
+COLOUR = r"(?:\x1b\[[0;]*m)*"
+GAP = rf"{COLOUR} +{COLOUR}"
+END = r"(?: |(?m:$))"  # a header may be all there is on the line
+MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
+CLOCK = r"00:00:00(?:[.,]0{1,9})?"
+ISO_TIME = time(rf"0000[-/]00[-/]00[T ]{CLOCK}(?:Z| ?[+-]00:?00| UTC)?")
+LEVEL_WORD = "|".join(sorted(LEVEL_WORDS, key=len, reverse=True))
+LEVEL = level(LEVEL_WORD)
+# Words like CONFIG and ALERT start ordinary lines too, so they need a time beside them to be levels.
+PLAIN_LEVEL = level("TRACE|DEBUG|INFO|WARNING|WARN|ERROR|SEVERE|FATAL|CRITICAL")
+ANY_CASE_LEVEL = level("|".join(f"{word}|{word.lower()}|{word.title()}" for word in LEVEL_WORD.split("|")))
+LOGGER = Field("logger", r"[A-Za-z_/][^ \t\n:]*")

@@ -1,0 +1,32 @@
+"""Alarming lines that are known to be harmless. noise.toml lists them."""
+
+import tomllib
+from importlib.resources import files
+from typing import NamedTuple
+
+import polars as pl
+
+from emrlens.shapes import ShapedTexts
+
+
+class Noise(NamedTuple):
+    line: str
+    why: str
+    sample: str
+    unless: str | None = None
+
+
+KNOWN_NOISE = tuple(
+    Noise(**entry) for entry in tomllib.loads((files(__package__) / "noise.toml").read_text("utf-8"))["noise"]
+)
+
+
+def _in_first_line(*known: Noise) -> str:
+    return rf"^[^\n]*?(?:{'|'.join(noise.line for noise in known)})"
+
+
+def noisy_rows(texts: ShapedTexts) -> pl.Series:
+    has = pl.col("text").str.contains
+    always = has(_in_first_line(*(noise for noise in KNOWN_NOISE if not noise.unless)))
+    sometimes = [has(_in_first_line(noise)) & ~has(noise.unless) for noise in KNOWN_NOISE if noise.unless]
+    return texts.candidates(_in_first_line(*KNOWN_NOISE)).filter(pl.any_horizontal(always, *sometimes))["row"]

@@ -1,0 +1,104 @@
+"""What a log's path says about who wrote it, and which stream it belongs to."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from emrlens.events import APPLICATION_ID, ATTEMPT_ID, CONTAINER_ID, JOB_ID, Origin, application_of
+
+
+class Place(NamedTuple):
+    origin: Origin
+    stream: str  # the same for every copy and rotation of one log
+    owner: str | None  # the same for every log of one step, container or attempt
+
+
+_COMPRESSION = re.compile(r"(?i)(?<=.)\.(?:gz|gzip|bz2|xz|zst|zstd)$")
+_DATE = r"20[0-9]{2}-?[01][0-9]-?[0-3][0-9](?:[-_T]?[0-9]{2}){0,3}"
+_ROTATION = re.compile(
+    rf"(?i)(?<=.)(?:[._-]{_DATE}(?:[.-][0-9]{{1,3}})?(?=(?:\.(?:log|txt|out))?$)|(?<![0-9])\.[0-9]{{1,3}}$)"
+)
+# Browsers add .txt to these, and Serverless numbers the parts that it archives.
+_STANDARD_LOG = re.compile(r"(?i)(stderr|stdout|syslog|controller)(?:_[0-9]+)?(?:\.txt)?")
+_DAEMON_HOST = re.compile(
+    r"(?:hadoop|yarn|mapred|hbase)-[^-]+-(?:(?:secondary)?namenode|datanode|journalnode|nodemanager|resourcemanager"
+    r"|historyserver|proxyserver|timelineserver|jobtracker|tasktracker|master|regionserver)-(.+)\.(?:log|out)$"
+)
+_EC2_HOST = re.compile(r"ip(?:-[0-9]{1,3}){4}(?:\.[a-z0-9.-]+\.internal)?")
+
+# Each is tried on the whole folder, and its deepest match counts.
+_CLUSTER = re.compile(r".*(?:(?<![A-Za-z0-9])(j-[0-9A-Z]+)(?![A-Za-z0-9])[^/]*|/(?i:(j-[0-9a-z]{12,13}))(?=/))")
+_STEP = re.compile(r".*/(?:(s-[0-9A-Z]+)(?![A-Za-z0-9])[^/]*|(?i:steps/(s-[0-9a-z]+|[0-9]+))(?=/))")
+_NODE = re.compile(r".*/(?i:(i-[0-9a-f]{8,17})|(?:node|daemons)/(i-[0-9a-z]+))(?=/)")
+_SERVERLESS = re.compile(
+    r".*/applications/(?P<cluster>(?P<application>[^/]+))/jobs/(?P<step>[^/]+)/(?:attempts/(?P<attempt>[0-9]+)/)?"
+    r"(?P<container>(?:SPARK|HIVE)_DRIVER(?=/)|(?:SPARK_EXECUTOR|TEZ_TASK)/[^/]+)?"
+)
+_EKS = re.compile(
+    r".*/(?P<cluster>[^/]+)/jobs/(?P<step>[^/]+)/(?:containers|control-logs)/"
+    r"(?:(?P<application>spark-[^/]+)/)?(?P<container>[^/]+)/$"
+)
+_ARCHIVED = re.compile(r"/archived/(?:std(?:out|err)/)?$")
+_CONTAINER = re.compile(rf".*({CONTAINER_ID})[^/]*")
+_ATTEMPT = re.compile(rf".*(?<![a-z])({ATTEMPT_ID})")
+_APPLICATION = re.compile(rf".*({APPLICATION_ID}|{JOB_ID})")
+
+
+def place_of(path: str) -> Place:
+    """`path` is absolute, or a URL, with / between its parts."""
+    folder, _, name = path.rpartition("/")
+    around, stream_folder, owner = _place_of_folder(folder + "/")
+    own = _origin_of_name(name)
+    if own.container and not around.container:
+        stream_folder = owner = own.container + "/"
+    return Place(own.filled_from(around), f"{stream_folder}{own.log}", owner)
+
+
+def log_name(name: str) -> str:
+    """A file's name without its compression and rotation suffixes."""
+    name = _ROTATION.sub("", _COMPRESSION.sub("", name), count=1)
+    return standard[1].lower() if (standard := _STANDARD_LOG.fullmatch(name)) else name
+
+
+@lru_cache(maxsize=1024)
+def _origin_of_name(name: str) -> Origin:
+    log = log_name(name)
+    daemon, ec2 = _DAEMON_HOST.match(log), _EC2_HOST.search(log)
+    return _hadoop_ids(log)._replace(log=log, host=daemon[1] if daemon else ec2[0] if ec2 else None)
+
+
+def _hadoop_ids(text: str) -> Origin:
+    container, attempt, application = (
+        found[1] if (found := pattern.match(text)) else None for pattern in (_CONTAINER, _ATTEMPT, _APPLICATION)
+    )
+    known = container or attempt or application
+    return Origin(application=application_of(known) if known else None, container=container, attempt=attempt)
+
+
+@lru_cache(maxsize=1024)
+def _place_of_folder(folder: str) -> Place:
+    if (job := _SERVERLESS.match(folder) or _EKS.match(folder)) and not re.search(CONTAINER_ID, folder):
+        below_cluster = _ARCHIVED.sub("/", folder[job.start("cluster") :])
+        return Place(Origin(**job.groupdict()), below_cluster, below_cluster)
+
+    in_cluster, in_step, on_node = _CLUSTER.match(folder), _STEP.match(folder), _NODE.match(folder)
+    cluster, step = _emr_id(in_cluster), _emr_id(in_step)
+    node = (on_node[1] or on_node[2]).lower() if on_node else None
+    host = _EC2_HOST.search(folder)
+    origin = _hadoop_ids(folder)._replace(cluster=cluster, step=step, node=node, host=host[0] if host else None)
+
+    # Below a cluster's folder, a log is the same log wherever that folder was copied to.
+    portable = f"{cluster}{folder[in_cluster.end() :]}" if in_cluster else folder
+    if in_container := _CONTAINER.match(folder):
+        return Place(origin, in_container[1] + folder[in_container.end() :], in_container[1] + "/")
+    if in_step and step and (cluster or not step.isdigit()):
+        owner = f"{cluster or '-'}/steps/{step}"
+        return Place(origin, owner + folder[in_step.end() :], owner + "/")
+    return Place(origin, portable, portable if step or origin.attempt else None)
+
+
+def _emr_id(found: re.Match[str] | None) -> str | None:
+    if not found:
+        return None
+    identifier = found[1] or found[2]
+    return identifier[0].lower() + identifier[1:].upper()

@@ -1,0 +1,127 @@
+"""Time stamps to UTC. A stamp's shape says which of its digits are the year, the month and so on."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from emrlens.parsers.layouts.parts import MONTH
+
+Numbers = NDArray[np.int64]
+
+SECOND = 1_000_000
+_HOUR = 3600 * SECOND
+_DAY = 24 * _HOUR
+# A stamp without a year may be this far ahead of its file's time, through zones and unset clocks.
+_AHEAD_OF_FILE = 2 * _DAY
+
+_CLOCK = r"(?P<hour>00?):(?P<minute>00):(?P<second>00)(?:[.,](?P<fraction>0{1,6})0*)?"
+_ZONE = r"(?: ?(?P<utc>Z|UTC|GMT)| ?(?P<sign>[+-])(?P<zone_hours>00)(?::?(?P<zone_minutes>00))?)?"
+_NAMED_MONTH = f"(?P<month_name>{MONTH})"
+_SYNTAXES = tuple(
+    map(
+        re.compile,
+        (
+            rf"(?P<year>0000)[-/](?P<month>00)[-/](?P<day>00)[T ]{_CLOCK}{_ZONE}",
+            rf"(?P<year>00)/(?P<month>00)/(?P<day>00) {_CLOCK}",
+            r"(?P<year>00)(?P<month>00)(?P<day>00) (?P<hour>00)(?P<minute>00)(?P<second>00)",
+            rf"(?P<day>00)/{_NAMED_MONTH}/(?P<year>0000)[ :]{_CLOCK}{_ZONE}",
+            rf"{_NAMED_MONTH} (?P<day>00?), (?P<year>0000) {_CLOCK}.(?P<half>[AP])M",
+            rf"(?:... )?{_NAMED_MONTH} +(?P<day>00?) {_CLOCK}(?: (?P<year>0000))?",
+            r"(?P<epoch>0{10})(?:(?:\.|(?=(?:000)+$))(?P<fraction>0{1,6})0*)?",
+        ),
+    )
+)
+_MONTH_NAMES = MONTH.strip("(?:)").split("|")
+
+
+class Stamps(NamedTuple):
+    """The time stamps of some records."""
+
+    shapes: pl.Series  # an Enum, null where a record has no stamp
+    digits: NDArray[np.uint8]  # the records' digits, back to back
+    starts: Numbers  # where each stamp's digits start among them
+    file_times: Numbers
+
+
+def to_utc(stamps: Stamps, zone: str) -> pl.Series:
+    """Microseconds since 1970, or null. `zone` is that of stamps which name none."""
+    times = np.zeros(len(stamps.starts), np.int64)
+    valid, local = np.zeros((2, len(times)), np.bool_)
+    numbered = stamps.shapes.to_frame("shape").with_row_index("row").drop_nulls()
+    for (shape,), group in numbered.group_by("shape"):
+        if stamp := next(filter(None, (syntax.fullmatch(shape) for syntax in _SYNTAXES)), None):
+            rows = group["row"].to_numpy()
+            number = _reader(stamp, stamps.digits, stamps.starts[rows])
+            times[rows], valid[rows] = _read(stamp, number, stamps.file_times[rows])
+            local[rows] = not any(stamp.groupdict().get(part) for part in ("utc", "sign", "epoch"))
+    if zone != "UTC" and (local := local & valid).any():
+        times[local] = _from_zone(pl.Series(times[local]), zone)
+    return pl.select(time=pl.when(pl.Series(valid)).then(pl.Series(times))).to_series()
+
+
+def _reader(stamp: re.Match[str], digits: NDArray[np.uint8], starts: Numbers) -> Callable[[str], Numbers]:
+    def number(part: str) -> Numbers:
+        value = np.zeros(len(starts), np.int64)
+        if written := stamp.groupdict().get(part):
+            first = stamp.string.count("0", 0, stamp.start(part))
+            for place in range(first, first + len(written)):
+                value *= 10
+                value += digits[place:].take(starts) & 15
+        return value
+
+    return number
+
+
+def _read(
+    stamp: re.Match[str], number: Callable[[str], Numbers], file_times: Numbers
+) -> tuple[Numbers, NDArray[np.bool_]]:
+    parts = stamp.groupdict()
+    fraction = number("fraction") * 10 ** (6 - len(parts.get("fraction") or ""))
+    if parts.get("epoch"):
+        return number("epoch") * SECOND + fraction, np.ones(len(fraction), np.bool_)
+    hour, minute, second, day = number("hour"), number("minute"), number("second"), number("day")
+    if half := parts.get("half"):
+        hour = hour % 12 + 12 * (half == "P")
+    month = number("month") + (_MONTH_NAMES.index(name) + 1 if (name := parts.get("month_name")) else 0)
+    ahead = (number("zone_hours") * 60 + number("zone_minutes")) * (-1 if parts.get("sign") == "-" else 1)
+    clock = ((hour * 60 + minute - ahead) * 60 + second) * SECOND + fraction
+    if year := parts.get("year"):
+        midnight, valid = _midnight(number("year") + (2000 if len(year) == 2 else 0), month, day)
+    else:
+        midnight, valid = _latest_midnight(month, day, file_times + _AHEAD_OF_FILE - clock)
+    return midnight + clock, valid & (hour < 24) & (minute < 60) & (second <= 60)
+
+
+_MONTH_STARTS = np.arange("1970-01", "2300-02", dtype="datetime64[M]").astype("datetime64[us]").astype(np.int64)
+
+
+def _midnight(year: Numbers, month: Numbers, day: Numbers) -> tuple[Numbers, NDArray[np.bool_]]:
+    months = (year - 1970) * 12 + month - 1
+    midnight = _MONTH_STARTS.take(months, mode="clip") + (day - 1) * _DAY
+    in_month = (day > 0) & (midnight < _MONTH_STARTS.take(months + 1, mode="clip"))
+    return midnight, in_month & (month > 0) & (month <= 12)
+
+
+def _latest_midnight(month: Numbers, day: Numbers, limit: Numbers) -> tuple[Numbers, NDArray[np.bool_]]:
+    year = 1970 + (np.searchsorted(_MONTH_STARTS, limit, side="right") - 1) // 12
+    latest, found = np.zeros_like(limit), np.zeros(len(limit), np.bool_)
+    for back in range(5):  # as far as the last 29 February
+        midnight, valid = _midnight(year - back, month, day)
+        latest = np.where(found, latest, midnight)
+        found |= valid & (midnight <= limit)
+        if found.all():
+            break
+    return latest, found
+
+
+def _from_zone(times: pl.Series, zone: str) -> Numbers:
+    def converted(local: pl.Series) -> pl.Series:
+        zoned = local.cast(pl.Datetime("us")).dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
+        return zoned.cast(pl.Int64)
+
+    # A time that the clocks skipped was written by one that had not been put forward yet.
+    return converted(times).fill_null(converted(times - 2 * _HOUR) + 2 * _HOUR).to_numpy()

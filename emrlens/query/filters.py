@@ -1,0 +1,80 @@
+"""A parsed query. Text is always compared without regard to case, and a missing value matches no condition."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+Operator = Literal["<", "<=", ">", ">="]
+
+
+@dataclass(frozen=True)
+class Contains:
+    field: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Equals:
+    """The whole value is these parts, with anything between them."""
+
+    field: str
+    parts: tuple[str, ...]
+    after_dot: bool = False  # a package may come first
+
+
+@dataclass(frozen=True)
+class Regex:
+    field: str
+    pattern: str
+
+
+@dataclass(frozen=True)
+class Compare:
+    field: str
+    operator: Operator
+    value: str | int | float  # a time is in microseconds since 1970
+
+
+@dataclass(frozen=True)
+class OneOf:
+    """For levels and flags."""
+
+    field: str
+    values: tuple[str | bool, ...]
+
+
+@dataclass(frozen=True)
+class Exists:
+    field: str
+
+
+@dataclass(frozen=True)
+class And:
+    parts: "tuple[Filter, ...]"
+
+
+@dataclass(frozen=True)
+class Or:
+    parts: "tuple[Filter, ...]"
+
+
+@dataclass(frozen=True)
+class Not:
+    part: "Filter"
+
+
+Condition = Contains | Equals | Regex | Compare | OneOf | Exists
+Filter = Condition | And | Or | Not
+
+EVERYTHING = And(())
+IS_ERROR = Exists("fingerprint")
+
+
+def conditions(where: Filter, *, negated_too: bool = True) -> Iterator[Condition]:
+    if isinstance(where, And | Or):
+        for part in where.parts:
+            yield from conditions(part, negated_too=negated_too)
+    elif not isinstance(where, Not):
+        yield where
+    elif negated_too:
+        yield from conditions(where.part)

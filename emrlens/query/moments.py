@@ -1,0 +1,42 @@
+"""Times as users write them: 2h, -2h, yesterday or ISO 8601. Without a zone they are UTC."""
+
+import re
+from datetime import UTC, datetime, timedelta
+
+from emrlens.exceptions import QueryError
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+_UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_AGO = re.compile(r"-?(?:[0-9]{1,9}(?:\.[0-9]+)?[smhdw])+")
+_DAYS_BACK = {"today": 0, "yesterday": 1}
+
+
+def parse_moment(moment: str | datetime, now: datetime | None = None) -> int:
+    """Microseconds since 1970."""
+    if isinstance(moment, str):
+        try:
+            moment = _parsed(moment.strip().lower(), now or datetime.now(UTC))
+        except (ValueError, OverflowError):
+            raise QueryError(f"{moment} is not a time. Write 2h, yesterday, 2025-03-01 or 2025-03-01T04:00Z.") from None
+    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // _MICROSECOND
+
+
+def _parsed(text: str, now: datetime) -> datetime:
+    if text == "now":
+        return now
+    if text in _DAYS_BACK:
+        return now.replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(_DAYS_BACK[text])
+    if _AGO.fullmatch(text):
+        amounts = re.findall(r"([0-9.]+)(.)", text)
+        return now - timedelta(seconds=sum(float(amount) * _UNIT_SECONDS[unit] for amount, unit in amounts))
+    return datetime.fromisoformat(text.upper())
+
+
+def span_of(moment: str) -> int:
+    """How many microseconds a time stands for, by the smallest unit that it names."""
+    if moment.lower() in _DAYS_BACK:
+        return _UNIT_SECONDS["d"] * 1_000_000
+    stated = re.fullmatch(r"(?i)[0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9:]+)?(?:Z|[+-][0-9:]+)?", moment)
+    unit = {0: "d", 3: "h", 6: "m", 9: "s"}.get(len(stated[1] or "")) if stated else None
+    return _UNIT_SECONDS[unit] * 1_000_000 if unit else 1

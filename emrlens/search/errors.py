@@ -1,0 +1,61 @@
+"""Errors in groups, ranked by how often they occur."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+import polars as pl
+
+from emrlens.exceptions import QueryError
+from emrlens.query.fields import field_named
+from emrlens.query.filters import IS_ERROR, And, Filter
+from emrlens.query.plans import MERGED_COUNTS, Plan
+from emrlens.store.protocol import Snapshot
+
+TREND_POINTS = 16
+_SECOND = 1_000_000
+_EXAMPLE_FIELDS = ("level", "exception", "message", "text", "path", "line")
+
+
+class ErrorReport(NamedTuple):
+    groups: pl.DataFrame
+    """The keys, count, first_seen, last_seen, trend, steps, and the _EXAMPLE_FIELDS of the newest event."""
+    total_groups: int
+    total_errors: int
+    noise: int  # harmless errors that were left out
+    start: datetime | None  # every trend runs from the first of all the errors to the last
+    end: datetime | None
+
+
+def rank_errors(
+    snapshot: Snapshot, where: Filter, by: Sequence[str], limit: int, *, noise: bool = False
+) -> ErrorReport:
+    """The `limit` largest groups (0: all). With `noise`, harmless errors count too."""
+    if limit < 0:
+        raise QueryError("the limit cannot be negative")
+    keys = list(dict.fromkeys(field_named(name) for names in by for name in names.replace(",", " ").split())) or [
+        "fingerprint"
+    ]
+    counts = snapshot.aggregate(Plan(And((IS_ERROR, where)), tuple(dict.fromkeys((*keys, "step", "noise"))), _SECOND))
+    left_out = 0 if noise else int(counts.filter("noise")["count"].sum())
+    counts = counts if noise else counts.filter(~pl.col("noise"))
+
+    second = pl.col("interval").dt.epoch("s")
+    point = (second - second.min()) * TREND_POINTS // (second.max() - second.min() + 1)
+    groups = (
+        counts.with_columns(point=point)
+        .group_by(keys, maintain_order=True)
+        .agg(
+            *MERGED_COUNTS,
+            *((pl.col("count") * (pl.col("point") == n)).sum().alias(f"trend_{n}") for n in range(TREND_POINTS)),
+            steps=pl.col("step").drop_nulls().unique().sort(),
+        )
+        .sort("count", "last_seen", *keys, descending=True)
+    )
+    top = groups.head(limit) if limit else groups
+    examples = snapshot.fetch(top["example"]).select(field for field in _EXAMPLE_FIELDS if field not in keys)
+    top = top.select(
+        *keys, "count", "first_seen", "last_seen", pl.concat_list(pl.col("^trend_.*$")).alias("trend"), "steps"
+    )
+    start, end = groups.select(pl.col("first_seen").min(), pl.col("last_seen").max()).row(0)
+    return ErrorReport(top.hstack(examples), groups.height, int(groups["count"].sum()), left_out, start, end)

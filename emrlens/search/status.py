@@ -1,0 +1,56 @@
+"""What a store holds."""
+
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+import polars as pl
+
+from emrlens.query.filters import EVERYTHING, IS_ERROR
+from emrlens.query.plans import Plan
+from emrlens.sources.files import Problem
+from emrlens.store.protocol import Snapshot
+
+
+class Status(NamedTuple):
+    store: str
+    events: int
+    errors: int
+    error_groups: int
+    noise: int
+    first_time: datetime | None
+    last_time: datetime | None
+    files: int
+    logs: int
+    clusters: int
+    steps: int
+    applications: int
+    text_bytes: int
+    stored_bytes: int
+    problems: list[Problem]  # files that were read only in part
+
+
+def status_of(snapshot: Snapshot) -> Status:
+    held = snapshot.holdings()
+    groups = snapshot.aggregate(Plan(IS_ERROR, ("fingerprint", "noise")))
+    errors = groups.filter(~pl.col("noise"))
+    return Status(
+        store=held.location,
+        events=snapshot.count(EVERYTHING),
+        errors=int(errors["count"].sum()),
+        error_groups=errors.height,
+        noise=int(groups.filter("noise")["count"].sum()),
+        first_time=_as_time(held.first_time),
+        last_time=_as_time(held.last_time),
+        files=held.files,
+        logs=held.logs,
+        clusters=held.clusters,
+        steps=held.steps,
+        applications=held.applications,
+        text_bytes=held.text_bytes,
+        stored_bytes=held.stored_bytes,
+        problems=[Problem(file.path, file.problem or "") for file in held.damaged],
+    )
+
+
+def _as_time(microseconds: int | None) -> datetime | None:
+    return None if microseconds is None else datetime.fromtimestamp(0, UTC) + timedelta(microseconds=microseconds)

@@ -1,0 +1,112 @@
+"""Text as a shape, in which every digit is 0, and the digits that fill it.
+
+Logs have few distinct shapes, so most questions about a million lines can be put to a few thousand shapes.
+The split loses nothing: `restore` gives the text back.
+"""
+
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import polars as pl
+
+_TO_SHAPE = bytes.maketrans(b"123456789", b"000000000")
+_NOT_DIGITS = bytes(byte for byte in range(256) if byte not in b"0123456789")
+
+
+def shape_of(text: bytes) -> bytes:
+    return text.translate(_TO_SHAPE)
+
+
+def digits_of(text: bytes) -> bytes:
+    return text.translate(None, _NOT_DIGITS)
+
+
+def restore(shapes: pl.Series, digits: pl.Series) -> pl.Series:
+    """The texts, given each one's shape and digits."""
+    import numpy as np  # slow to import, and counting rarely needs it
+
+    if shapes.is_empty():
+        return pl.Series("text", [], pl.String)
+    text = np.frombuffer(_joined(shapes), np.uint8).copy()
+    text[text == ord("0")] = np.frombuffer(_joined(digits), np.uint8)
+    length = shapes.str.len_bytes().cast(pl.Int64)
+    whole = pl.lit(pl.Series([text.tobytes()])).first()
+    spans = pl.DataFrame({"start": length.cum_sum() - length, "length": length})
+    return spans.select(text=whole.bin.slice(pl.col("start"), pl.col("length")).cast(pl.String)).to_series()
+
+
+def _joined(texts: pl.Series) -> bytes:
+    joined: bytes = texts.str.join("").cast(pl.Binary).item()
+    return joined
+
+
+class Blinded(NamedTuple):
+    """A regex that matches the shape of every text that the original regex matches."""
+
+    regex: str
+    exact: bool  # it matches no other text's shape
+
+
+_REGEX_PARTS = re.compile(
+    r"(?P<opaque>\\[xuU0-9]|\(\?[a-zA-Z]*x|\[\^?\])|\\.|\{[0-9, ]+\}"
+    r"|(?P<set>\[(?:\\[^xuU]|[^\[\]\\])*\])|(?P<nested>\[)|(?P<digit>[0-9])",
+    re.DOTALL,
+)
+
+
+def blind(regex: str) -> Blinded:
+    exact, understood = True, True
+
+    def without_digits(part: re.Match[str]) -> str:
+        nonlocal exact, understood
+        if part["opaque"] or part["nested"]:
+            understood = False
+        elif part["digit"] or re.search("[0-9]", (part["set"] or "").replace("0-9", "")):
+            exact = False
+            return "0" if part["digit"] else "(?s:.)"
+        return part[0]
+
+    blinded = _REGEX_PARTS.sub(without_digits, regex)
+    if not understood or (not exact and re.search(r"\(\?P?<", regex)):
+        return Blinded("", exact=False)
+    return Blinded(blinded, exact)
+
+
+@dataclass(frozen=True)
+class ShapedTexts:
+    """A column of texts, kept as distinct shapes and, for each row, the number of its shape and its digits."""
+
+    shapes: pl.Series
+    shape_numbers: pl.Series
+    digits: pl.Series
+
+    def rows_where(self, shape_is_wanted: pl.Series) -> pl.Series:
+        return shape_is_wanted.gather(self.shape_numbers).arg_true()
+
+    def restore(self, rows: pl.Series) -> pl.Series:
+        return restore(self.shapes.gather(self.shape_numbers.gather(rows)), self.digits.gather(rows))
+
+    def candidates(self, regex: str) -> pl.DataFrame:
+        """The `row` and `text` of every text that matches, and of some that differ from a match in digits alone."""
+        rows = self.rows_where(self.shapes.str.contains(blind(regex).regex))
+        return pl.DataFrame({"row": rows, "text": self.restore(rows)})
+
+    def replaced(self, rows: pl.Series, texts: list[str]) -> "ShapedTexts":
+        """With other texts in these rows. The old shapes are gone, unless another row has them."""
+        encoded = [text.encode() for text in texts]
+        shapes = pl.concat([self.shapes, pl.Series([shape_of(text).decode() for text in encoded], dtype=pl.String)])
+        new_numbers = pl.int_range(len(self.shapes), len(shapes), dtype=pl.UInt32, eager=True)
+        numbers = self.shape_numbers.clone().scatter(rows, new_numbers)
+        digits = pl.concat([self.digits, pl.Series([digits_of(text).decode() for text in encoded], dtype=pl.String)])
+        source = pl.int_range(len(self.digits), dtype=pl.UInt32, eager=True)
+        source.scatter(rows, pl.int_range(len(self.digits), len(digits), dtype=pl.UInt32, eager=True))
+        return ShapedTexts(shapes, numbers, digits.gather(source)).compacted()
+
+    def compacted(self) -> "ShapedTexts":
+        """With each shape once, and only those in use."""
+        numbered = self.shapes.to_frame("shape").with_row_index("number")
+        first = numbered.select(pl.col("number").first().over("shape")).to_series().gather(self.shape_numbers)
+        none_used = pl.repeat(False, len(self.shapes), eager=True)
+        used = none_used.scatter(first.unique(), True)
+        return ShapedTexts(self.shapes.filter(used), (used.cum_sum() - used.cast(pl.UInt32)).gather(first), self.digits)

@@ -1,0 +1,135 @@
+"""Logs on this machine: files, folders, globs and stdin."""
+
+import glob
+import os
+import stat
+import sys
+import time
+import uuid
+from collections import deque
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from emrlens.events import Origin
+from emrlens.exceptions import EmrlensError
+from emrlens.parsers.origins import Place, place_of
+from emrlens.sources.files import LogFile, Problem
+
+STDIN = "-"
+
+
+class DiskFile(NamedTuple):
+    path: str
+    real_path: str  # with links resolved, as the operating system spells it
+    size: int
+    modified: int
+    version: str
+
+    def place(self) -> Place:
+        """A file is in one stream whichever link leads to it, unless only the link's path says whose it is."""
+        real = place_of(_as_text(self.real_path))
+        if self.path == self.real_path:
+            return real
+        return max(real, place_of(self.path), key=lambda place: sum(map(bool, place.origin)))
+
+    def open(self) -> BinaryIO:
+        return open(self.real_path, "rb", buffering=0)
+
+
+class Pipe(NamedTuple):
+    path: str
+    modified: int
+    size: int = 0
+    version: None = None
+
+    def place(self) -> Place:
+        return Place(Origin(log="stdin"), f"pipe/{uuid.uuid4()}", None)
+
+    def open(self) -> BinaryIO:
+        return open(sys.stdin.fileno(), "rb", closefd=False) if self.path == STDIN else open(self.path, "rb")
+
+
+def list_files(sources: Iterable[str], skip: Path | None = None) -> Iterator[LogFile | Problem]:
+    """Every file once, however many sources and links lead to it. The folder `skip` is left out."""
+    walk = _Walk(skip)
+    missing = []
+    sources = list(dict.fromkeys(sources))
+    for source in sources:
+        if source == STDIN:
+            yield Pipe(STDIN, _now())
+        elif paths := _expand(source):
+            for path in map(os.path.abspath, paths):
+                yield from walk.visit(path, os.path.realpath(path), named=True)
+        else:
+            missing.append(Problem(_as_text(source), _why_missing(source)))
+    if len(missing) == len(sources):
+        raise EmrlensError("\n".join(f"{path}: {reason}" for path, reason in missing) or "no source was given")
+    yield from missing
+    yield from walk.follow_links()
+
+
+def _expand(source: str) -> list[str]:
+    for path in (source, os.path.expanduser(source)):
+        if os.path.lexists(path):
+            return [path]
+    return sorted(glob.glob(os.path.expanduser(source), recursive=True))
+
+
+def _why_missing(source: str) -> str:
+    if "://" in source:
+        return "URLs cannot be read; copy the logs to a folder first"
+    return "nothing matches" if glob.escape(source) != source else "no such file or folder"
+
+
+class _Walk:
+    def __init__(self, skip: Path | None) -> None:
+        self._seen = {os.path.realpath(skip)} if skip else set()
+        self._links: deque[str] = deque()
+
+    def visit(self, path: str, real_path: str, *, named: bool = False) -> Iterator[LogFile | Problem]:
+        waiting = [(path, real_path)]
+        while waiting:
+            path, real_path = waiting.pop()
+            if real_path in self._seen:
+                continue
+            self._seen.add(real_path)
+            try:
+                status = os.stat(path)
+                if stat.S_ISDIR(status.st_mode):
+                    waiting += self._children(path, real_path)
+                elif stat.S_ISREG(status.st_mode):
+                    version = f"{status.st_size} {status.st_mtime_ns:x} {status.st_ctime_ns:x}"
+                    yield DiskFile(_as_text(path), real_path, status.st_size, status.st_mtime_ns // 1000, version)
+                elif named and stat.S_ISFIFO(status.st_mode):
+                    yield Pipe(path, _now())
+                else:
+                    yield Problem(_as_text(path), "not a regular file")
+            except OSError as error:
+                yield Problem(_as_text(path), reason_of(error))
+            named = False
+
+    def follow_links(self) -> Iterator[LogFile | Problem]:
+        """Links come last, so that a file which can be reached without one is known by that path."""
+        while self._links:
+            link = self._links.popleft()
+            yield from self.visit(link, os.path.realpath(link))
+
+    def _children(self, path: str, real_path: str) -> list[tuple[str, str]]:
+        with os.scandir(path) as listing:
+            entries = sorted(listing, key=lambda entry: entry.name)
+        self._links.extend(entry.path for entry in entries if entry.is_symlink())
+        real_folder = os.path.join(real_path, "")
+        return [(entry.path, real_folder + entry.name) for entry in reversed(entries) if not entry.is_symlink()]
+
+
+def reason_of(error: OSError) -> str:
+    return (error.strerror or str(error)).lower()
+
+
+def _as_text(path: str) -> str:
+    return os.fsencode(path).decode(errors="backslashreplace").replace(os.sep, "/")
+
+
+def _now() -> int:
+    return time.time_ns() // 1000

@@ -1,0 +1,37 @@
+"""What every source yields."""
+
+from typing import BinaryIO, NamedTuple, Protocol
+
+from emrlens.parsers.origins import Place
+
+
+class Problem(NamedTuple):
+    """Something that could not be read, or not to its end."""
+
+    path: str
+    reason: str
+
+
+class LogFile(Protocol):
+    """A listed file. It is sent to other processes, so it holds nothing open."""
+
+    @property
+    def path(self) -> str:
+        """An absolute path or a URL."""
+
+    @property
+    def size(self) -> int:
+        """In bytes, as stored."""
+
+    @property
+    def modified(self) -> int:
+        """In microseconds since 1970."""
+
+    @property
+    def version(self) -> str | None:
+        """Changes whenever the content does. None for a pipe, which can be read once and is never recognised."""
+
+    def place(self) -> Place: ...
+
+    def open(self) -> BinaryIO:
+        """Raises OSError, as the reads do."""

@@ -1,0 +1,85 @@
+"""A file's content as UTF-8 blocks of whole lines."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from itertools import chain
+
+from emrlens.exceptions import UnreadableError
+from emrlens.sources.codecs import decompressed
+from emrlens.sources.disk import reason_of
+from emrlens.sources.files import LogFile
+
+MAX_LINE_BYTES = 100_000_000
+_SNIFFED_BYTES = 4096
+_HOLE = bytes(_SNIFFED_BYTES)
+_NOT_CONTROLS = bytes(byte for byte in range(256) if byte > 31 or byte in b"\0\a\b\t\n\v\f\r\x1b")
+# Random bytes hold 9% of the other control characters. Hive's ^A separates fields, so it counts for nothing.
+_NOT_TELLING = _NOT_CONTROLS + b"\x01"
+_BINARY_SHARE, _BINARY_COUNT = 0.03, 3
+# These can start with enough text to pass for it.
+_BINARY_FORMATS = {
+    "a YARN aggregated log; give it as the output of `yarn logs`": rb"\xd1\x11\xd3\x68\x91\xb5",
+    "binary job history": rb"Avro-Binary\n",
+    "a zip archive; unpack it first": rb"PK\x03\x04",
+    "a tar archive; unpack it first": rb".{257}ustar(?:\0|  \0)",
+    "compressed with LZ4, Snappy or LZO": rb"LZ4Block|\x04\x22\x4d\x18|\x82SNAPPY|\x89LZO",
+    "a data file": rb"PAR1\x15|SEQ\x06|Obj\x01|SQLite format 3\0|%PDF-|\x7fELF|\x89PNG|\0\0\0\x01Bud1|crc\0",
+}
+_BINARY_FORMAT = re.compile(b"|".join(b"(%b)" % magic for magic in _BINARY_FORMATS.values()), re.DOTALL)
+
+
+def text_blocks(file: LogFile) -> Iterator[bytes]:
+    """Only the last block can end within a line. Raises UnreadableError, after all that could be read."""
+    unfinished: list[bytes] = []
+    length = 0
+    try:
+        for block in _content(file):
+            end = block.rfind(b"\n") + 1
+            if length + (block.find(b"\n") if end else len(block)) > MAX_LINE_BYTES:
+                unfinished.clear()
+                raise UnreadableError(f"a line is longer than {MAX_LINE_BYTES // 1_000_000} MB")
+            if end:
+                lines, unfinished, length = b"".join([*unfinished, block[:end]]), [], 0
+                yield lines
+            if end < len(block):
+                unfinished.append(block[end:])
+                length += len(block) - end
+    except UnreadableError:
+        yield from filter(None, [b"".join(unfinished)])
+        raise
+    yield from filter(None, [b"".join(unfinished)])
+
+
+def _content(file: LogFile) -> Iterator[bytes]:
+    try:
+        with file.open() as opened:
+            blocks = decompressed(opened)
+            first = next(blocks, b"")
+            if first.startswith(_HOLE):
+                first = _after_hole(chain([first], blocks))
+            if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+                blocks = map(str.encode, codecs.iterdecode(chain([first], blocks), "utf-16", "replace"))
+                first = next(blocks, b"")
+            _refuse_binary(first[:_SNIFFED_BYTES])
+            yield first.removeprefix(codecs.BOM_UTF8)
+            yield from blocks
+    except OSError as error:
+        raise UnreadableError(reason_of(error)) from None
+
+
+def _after_hole(blocks: Iterator[bytes]) -> bytes:
+    """copytruncate leaves zeros where the old lines were, if the writer keeps its offset."""
+    for block in blocks:
+        if text := block.lstrip(b"\0"):
+            return text
+    raise UnreadableError("not text: only zero bytes")
+
+
+def _refuse_binary(start: bytes) -> None:
+    if known := _BINARY_FORMAT.match(start):
+        raise UnreadableError(f"not text: {list(_BINARY_FORMATS)[(known.lastindex or 1) - 1]}")
+    if len(start.translate(None, _NOT_TELLING)) > max(_BINARY_COUNT, _BINARY_SHARE * len(start)):
+        raise UnreadableError("not text: a binary file")
+    if len(start) > 16 and not (start[::2].strip(b"\0") and start[1::2].strip(b"\0")) and start.strip(b"\0"):
+        raise UnreadableError("not text: UTF-16 without a byte order mark; save it as UTF-8")

@@ -1,0 +1,104 @@
+"""The embedded store's SQLite catalog: its schema, its version, and opening it."""
+
+import sqlite3
+from pathlib import Path
+
+from emrlens.exceptions import StoreError
+
+FORMAT = 1
+CATALOG = "catalog.sqlite"
+SEGMENTS = "segments"
+_BUSY_SECONDS = 30  # only WAL recovery and checkpoints ever hold a lock
+
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE commits (sequence INTEGER NOT NULL);
+INSERT INTO commits VALUES (0);
+CREATE TABLE files (path TEXT PRIMARY KEY, version TEXT NOT NULL, problem TEXT) WITHOUT ROWID;
+CREATE TABLE generations (
+    id INTEGER PRIMARY KEY, stream TEXT NOT NULL, path TEXT NOT NULL,
+    cluster TEXT, node TEXT, step TEXT, application TEXT, container TEXT, attempt TEXT, log TEXT, host TEXT,
+    length INTEGER NOT NULL, digest BLOB NOT NULL, marks BLOB NOT NULL, corrupt INTEGER NOT NULL,
+    first_seen INTEGER NOT NULL,
+    resume_offset INTEGER NOT NULL, resume_line INTEGER NOT NULL, resume_state INTEGER NOT NULL, resume_time INTEGER,
+    last_line INTEGER NOT NULL, first_time INTEGER
+);
+CREATE INDEX generations_by_stream ON generations (stream);
+CREATE TABLE started (application TEXT, generation INTEGER, PRIMARY KEY (application, generation)) WITHOUT ROWID;
+CREATE TABLE segments (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL, sequence INTEGER NOT NULL,
+    events INTEGER NOT NULL, first_time INTEGER NOT NULL, last_time INTEGER NOT NULL
+);
+-- Segments never change. A piece's events from the line `replaced_from` on were written again in a later one.
+CREATE TABLE pieces (
+    generation INTEGER, segment INTEGER, first_line INTEGER NOT NULL, last_line INTEGER NOT NULL, replaced_from INTEGER,
+    PRIMARY KEY (generation, segment)
+) WITHOUT ROWID;
+CREATE INDEX replaced_pieces ON pieces (segment, replaced_from) WHERE replaced_from IS NOT NULL;
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+
+
+def open_to_write(folder: Path) -> sqlite3.Connection:
+    """The caller holds the writer's lock."""
+    path = folder / CATALOG
+    if not path.exists():
+        # Readers must never meet a half-made catalog. SQLite gives its side files the mode of this one.
+        draft = path.with_suffix(".new")
+        for leftover in folder.glob(f"{draft.name}*"):
+            leftover.unlink()
+        draft.touch(0o600)
+        connection = sqlite3.connect(draft)
+        connection.executescript(f"{_SCHEMA} PRAGMA journal_mode = WAL;")
+        connection.close()
+        draft.rename(path)
+    connection = sqlite3.connect(path, timeout=_BUSY_SECONDS)
+    _check_format(connection, folder)
+    connection.execute("PRAGMA synchronous = FULL")
+    return connection
+
+
+def open_to_read(folder: Path) -> sqlite3.Connection:
+    """A connection that sees one commit for as long as it is open. A store that does not exist is empty."""
+    path = folder.absolute() / CATALOG
+    if not path.exists():
+        connection = sqlite3.connect(":memory:")
+        connection.executescript(_SCHEMA)
+        return connection
+    try:
+        return _begin(sqlite3.connect(path, timeout=_BUSY_SECONDS, check_same_thread=False), folder)
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode & 0xFF not in (
+            sqlite3.SQLITE_IOERR,
+            sqlite3.SQLITE_CANTOPEN,
+            sqlite3.SQLITE_READONLY,
+        ):
+            raise
+    # A full or read-only disk has no room for the WAL's shared index, so no writer has one either. Keep ours in memory.
+    has_log = path.with_name(f"{CATALOG}-wal").exists()
+    options = "mode=ro&vfs=unix-none" if has_log else "immutable=1"
+    connection = sqlite3.connect(f"{path.as_uri()}?{options}", uri=True, check_same_thread=False)
+    connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+    return _begin(connection, folder)
+
+
+def _begin(connection: sqlite3.Connection, folder: Path) -> sqlite3.Connection:
+    connection.execute("BEGIN")
+    _check_format(connection, folder)
+    return connection
+
+
+def _check_format(connection: sqlite3.Connection, folder: Path) -> None:
+    try:
+        [found] = connection.execute("PRAGMA user_version").fetchone()
+        if found > FORMAT:
+            raise StoreError(
+                f"the store in {folder} has format version {found}, which is newer than this emrlens reads ({FORMAT})."
+                " Upgrade emrlens, or point EMRLENS_HOME at another folder."
+            )
+        if found < FORMAT:
+            raise StoreError(f"{folder / CATALOG} is empty or is no emrlens catalog")
+    except BaseException:
+        connection.close()
+        raise

@@ -1,0 +1,62 @@
+"""The store that needs no server: Parquet segments and a SQLite catalog in a folder private to its user."""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from emrlens.exceptions import StoreError
+from emrlens.store import catalog
+from emrlens.store.protocol import Snapshot, Writer, Written
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from emrlens.shapes import ShapedTexts
+
+
+@dataclass(frozen=True)
+class EmbeddedStore:
+    """It is its own sink. Imports wait until they are needed, since a command uses only one side of the store."""
+
+    folder: Path
+
+    @contextmanager
+    def writing(self, on_wait: Callable[[], None] = lambda: None) -> Iterator[Writer]:
+        from emrlens.store.writer import open_writer
+
+        with self._explained("written"), open_writer(self.folder, self, on_wait) as writer:
+            yield writer
+
+    @contextmanager
+    def reading(self) -> Iterator[Snapshot]:
+        from emrlens.store.snapshot import EmbeddedSnapshot
+
+        with self._explained("read"):
+            connection = catalog.open_to_read(self.folder)
+        with closing(connection), self._explained("read", (sqlite3.Error,)):
+            yield EmbeddedSnapshot(self.folder, connection)
+
+    def write(self, texts: ShapedTexts, spans: pl.DataFrame, rows: pl.DataFrame) -> Written:
+        from emrlens.store.sink import write_segment
+
+        with self._explained("written"):
+            return write_segment(self.folder / catalog.SEGMENTS, texts, spans, rows)
+
+    def stored(self, generation: int) -> Iterator[tuple[int, str]]:
+        from emrlens.store.snapshot import EmbeddedSnapshot
+
+        with self._explained("read"), closing(catalog.open_to_read(self.folder)) as connection:
+            yield from EmbeddedSnapshot(self.folder, connection).texts_of(generation)
+
+    @contextmanager
+    def _explained(self, verb: str, failures: tuple[type[Exception], ...] = (OSError, sqlite3.Error)) -> Iterator[None]:
+        try:
+            yield
+        except failures as error:
+            reason = getattr(error, "strerror", None) or error
+            raise StoreError(f"the store in {self.folder} cannot be {verb}: {reason}") from error

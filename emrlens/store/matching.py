@@ -1,0 +1,152 @@
+"""Which rows of a segment a filter matches.
+
+A condition on text is put to the segment's shapes first. Where it names no digit, a shape's answer is the answer for
+all its texts. Otherwise shapes and digits only rule rows out, and the texts of the rest are restored and asked.
+"""
+
+import sqlite3
+from collections.abc import Callable, Sequence
+from functools import reduce
+from operator import and_, or_
+from typing import NamedTuple
+
+import polars as pl
+
+from emrlens.parsers import headers
+from emrlens.query.fields import OPERATORS
+from emrlens.query.filters import And, Compare, Condition, Contains, Equals, Exists, Filter, Not, Or, Regex, conditions
+from emrlens.query.predicates import holds, regex_of
+from emrlens.shapes import blind, digits_of
+from emrlens.store.origins import ORIGIN_FIELDS, read_origins
+from emrlens.store.segment import COLUMNS, HEADER_FIELDS, Segment, is_extra
+
+_Truth = pl.Expr | bool  # a bool where it is the same for the whole segment
+_SHAPE = pl.col("shape")
+
+
+class _Bounds(NamedTuple):
+    surely: _Truth
+    possibly: _Truth
+
+
+class Matcher:
+    def __init__(self, where: Filter, connection: sqlite3.Connection) -> None:
+        self._where = where
+        self._conditions = set(conditions(where))
+        self._fields = {condition.field for condition in self._conditions}
+        of_origin = [field for field in ORIGIN_FIELDS if field in self._fields]
+        origins = read_origins(connection, of_origin) if of_origin else pl.DataFrame()
+        self._exact = {condition: _exact(condition, origins) for condition in self._conditions}
+
+    def rows(self, segment: Segment) -> pl.Series:
+        """In rising order."""
+        if _bounds(self._where, lambda condition: _by_time(condition, segment)).possibly is False:
+            return _NO_ROWS
+        needs_shapes = not self._fields <= {*COLUMNS, *ORIGIN_FIELDS}
+        shapes = segment.shapes(self._fields.intersection(HEADER_FIELDS)) if needs_shapes else pl.DataFrame()
+        surely, possibly = _bounds(self._where, lambda condition: self._without_text(condition, shapes))
+        if possibly is False:
+            return _NO_ROWS
+        if surely is possibly:
+            return segment.rows_where(_expression(surely))["row"]
+        candidates = segment.rows_where(_expression(possibly), sure=_expression(surely))
+        unsure = candidates.filter(~pl.col("sure"))["row"]
+        decided = _bounds(self._where, lambda condition: _both(self._exact[condition])).surely
+        matches = (
+            segment.read(unsure, self._fields).with_columns(row=unsure).filter(decided)["row"]
+            if len(unsure)
+            else unsure
+        )
+        return pl.concat([candidates.filter("sure")["row"], matches]).sort()
+
+    def _without_text(self, condition: Condition, shapes: pl.DataFrame) -> _Bounds:
+        if condition.field in (*COLUMNS, *ORIGIN_FIELDS):
+            return _both(self._exact[condition])
+        if is_extra(condition.field):
+            return _Bounds(False, _combine([pl.col("fields").is_not_null(), _has_shape(shapes["is_json"])], or_))
+        if condition.field == "pattern" or not isinstance(condition, Contains | Equals | Regex | Exists):
+            return _Bounds(False, True)
+        return _by_shape(condition, shapes)
+
+
+_NO_ROWS = pl.Series("row", [], pl.UInt32)
+
+
+def _exact(condition: Condition, origins: pl.DataFrame) -> pl.Expr:
+    met = holds(condition, pl.col(condition.field))
+    if condition.field not in ORIGIN_FIELDS:
+        return met
+
+    def in_generations(wanted: pl.Expr) -> pl.Expr:
+        return pl.col("generation").is_in(origins.filter(wanted)["generation"].implode())
+
+    if condition.field == "host":
+        return in_generations(met) | (in_generations(pl.col("host").is_null()) & met)
+    return in_generations(met)
+
+
+def _by_time(condition: Condition, segment: Segment) -> _Bounds:
+    if not isinstance(condition, Compare) or condition.field != "time":
+        return _Bounds(False, True)
+    ends = [OPERATORS[condition.operator](time, condition.value) for time in (segment.first_time, segment.last_time)]
+    return _Bounds(all(ends), any(ends))
+
+
+def _by_shape(condition: Contains | Equals | Regex | Exists, shapes: pl.DataFrame) -> _Bounds:
+    regex, exact = blind("" if isinstance(condition, Exists) else regex_of(condition))
+    if condition.field == "text":
+        value, escaped = _SHAPE, pl.lit(False)
+    else:
+        value, escaped = headers.value_of(condition.field, _SHAPE), headers.is_escaped(condition.field, _SHAPE)
+    # The digits of a JSON escape make other characters, so its shape says nothing.
+    fits, unknown = shapes.with_columns(fits=value.str.contains(regex).fill_null(False), unknown=escaped)[
+        "fits", "unknown"
+    ]
+    if exact and not unknown.any():
+        return _both(_has_shape(fits))
+    literals = [condition.text] if isinstance(condition, Contains) else getattr(condition, "parts", ())
+    runs = [digits for literal in literals if (digits := digits_of(literal.encode()).decode())]
+    known = _has_shape(fits & ~unknown)
+    possibly = _combine([known, *(pl.col("digits").str.contains(run, literal=True) for run in runs)], and_)
+    return _Bounds(known if exact else False, _combine([possibly, _has_shape(unknown)], or_))
+
+
+def _has_shape(is_wanted: pl.Series) -> _Truth:
+    if is_wanted.all() or not is_wanted.any():
+        return is_wanted.any()
+    return _SHAPE.is_in(is_wanted.arg_true().implode())
+
+
+def _both(truth: _Truth) -> _Bounds:
+    return _Bounds(truth, truth)
+
+
+def _bounds(where: Filter, of_condition: Callable[[Condition], _Bounds]) -> _Bounds:
+    """Where nothing is in doubt, the two bounds are one object."""
+    if isinstance(where, Not):
+        surely, possibly = _bounds(where.part, of_condition)
+        return _both(_negated(surely)) if surely is possibly else _Bounds(_negated(possibly), _negated(surely))
+    if not isinstance(where, And | Or):
+        return of_condition(where)
+    parts = [_bounds(part, of_condition) for part in where.parts]
+    operator = and_ if isinstance(where, And) else or_
+    surely = _combine([part.surely for part in parts], operator)
+    if all(part.surely is part.possibly for part in parts):
+        return _both(surely)
+    return _Bounds(surely, _combine([part.possibly for part in parts], operator))
+
+
+def _negated(truth: _Truth) -> _Truth:
+    return not truth if isinstance(truth, bool) else ~truth
+
+
+def _combine(truths: Sequence[_Truth], operator: Callable[[pl.Expr, pl.Expr], pl.Expr]) -> _Truth:
+    decisive = operator is or_
+    if any(truth is decisive for truth in truths):
+        return decisive
+    open_ones = [truth for truth in truths if isinstance(truth, pl.Expr)]
+    return reduce(operator, open_ones) if open_ones else not decisive
+
+
+def _expression(truth: _Truth) -> pl.Expr:
+    return pl.lit(truth) if isinstance(truth, bool) else truth

@@ -1,0 +1,160 @@
+"""What every store does, and the records that it is given."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+from emrlens.events import Origin, Position
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from emrlens.query.filters import Filter
+    from emrlens.query.plans import Plan
+    from emrlens.shapes import ShapedTexts
+
+
+class Content(NamedTuple):
+    """Identifies a log's decompressed, unmasked bytes."""
+
+    length: int
+    digest: bytes
+    marks: bytes  # the digests of ever longer prefixes
+    corrupt: bool = False  # from a corrupt archive, so perhaps not what was written
+
+
+class Generation(NamedTuple):
+    """The longest version seen of one content of a stream."""
+
+    id: int
+    stream: str
+    path: str
+    origin: Origin
+    content: Content
+    first_seen: int  # its file's time then
+    position: Position = Position()
+    last_line: int = 0  # of its last event
+    first_time: int | None = None  # the earliest that it states
+
+
+class SeenFile(NamedTuple):
+    path: str
+    version: str
+    problem: str | None
+
+
+class Piece(NamedTuple):
+    """The lines at which a generation's events in one segment start."""
+
+    generation: int
+    first_line: int
+    last_line: int
+
+
+class Written(NamedTuple):
+    """Events that a sink has made durable."""
+
+    name: str
+    events: int
+    first_time: int
+    last_time: int
+    pieces: list[Piece]
+
+
+@dataclass
+class Update:
+    """What one commit adds."""
+
+    written: list[Written] = field(default_factory=list)
+    replaced_from: dict[int, int] = field(default_factory=dict)  # generation -> its first line that is written again
+    generations: list[Generation] = field(default_factory=list)
+    started: set[tuple[str, int]] = field(default_factory=set)  # (application, a generation that tells of starting it)
+    files: list[SeenFile] = field(default_factory=list)
+
+
+class Found(NamedTuple):
+    total: int
+    events: pl.Series  # references, oldest first, that only the same snapshot can fetch
+
+
+class Holdings(NamedTuple):
+    location: str
+    stored_bytes: int
+    text_bytes: int
+    files: int
+    logs: int
+    clusters: int
+    steps: int
+    applications: int
+    first_time: int | None
+    last_time: int | None
+    damaged: list[SeenFile]
+
+
+class Sink(Protocol):
+    """The part of a store that mappers use. It is sent to other processes, so it holds nothing open."""
+
+    def write(self, texts: ShapedTexts, spans: pl.DataFrame, rows: pl.DataFrame) -> Written:
+        """Takes parsed events, with `generation` and `time_inferred`. Queries need not see them before the commit."""
+
+    def stored(self, generation: int) -> Iterator[tuple[int, str]]:
+        """The line and text of a generation's committed events, in order."""
+
+
+class Writer(Protocol):
+    """The one process that changes a store."""
+
+    @property
+    def sink(self) -> Sink: ...
+
+    def seen(self, path: str) -> SeenFile | None: ...
+
+    def generations(self, stream: str) -> list[Generation]: ...
+
+    def first_time(self, owner: str) -> int | None:
+        """The earliest time stated in any stream whose name starts with `owner`."""
+
+    def commit(self, update: Update) -> None:
+        """All of it or none, whenever the process dies."""
+
+
+class Snapshot(Protocol):
+    """A store as of one commit. It never waits for the writer."""
+
+    def is_empty(self) -> bool: ...
+
+    def count(self, where: Filter) -> int: ...
+
+    def find(self, where: Filter, limit: int | None) -> Found:
+        """The newest `limit` matches, or all."""
+
+    def around(self, events: pl.Series, count: int) -> pl.DataFrame:
+        """Each `event` with up to `count` neighbours on either side, log by log and in the order of their lines.
+
+        `after_gap` marks those that do not follow on from the row before.
+        """
+
+    def fetch(self, events: pl.Series) -> pl.DataFrame:
+        """A row for each reference, in their order, with every one of FIELDS."""
+
+    def aggregate(self, plan: Plan) -> pl.DataFrame:
+        """The plan's keys, `count`, `first_seen`, `last_seen`, and `example`: a reference to the newest event."""
+
+    def holdings(self) -> Holdings: ...
+
+
+class Store(Protocol):
+    """Every method of a store and its parts raises StoreError when the store itself fails."""
+
+    @property
+    def folder(self) -> Path | None:
+        """Where it keeps files on this machine, which are no logs."""
+
+    def writing(self, on_wait: Callable[[], None]) -> AbstractContextManager[Writer]:
+        """Waits for any other writer to finish, and calls `on_wait` first."""
+
+    def reading(self) -> AbstractContextManager[Snapshot]: ...

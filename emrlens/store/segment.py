@@ -1,0 +1,103 @@
+"""Reading one segment: its shapes, and any fields of any of its rows."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+
+from emrlens.events import EXTRA_PREFIX, LEVELS
+from emrlens.exceptions import StoreError
+from emrlens.parsers import headers
+from emrlens.parsers.masks import mask, short_ids
+from emrlens.shapes import restore
+
+COLUMNS = ("generation", "line", "time", "time_inferred", "level", "host", "exception", "fingerprint", "noise")
+HEADER_FIELDS = ("logger", "thread", "message")
+_ROW_BITS = 32
+_TEXT = pl.col("text")
+
+
+class Segment(NamedTuple):
+    id: int
+    stem: Path
+    events: int
+    first_time: int
+    last_time: int
+    replaced_from: dict[int, int]  # generation -> the first of its lines here that no longer counts
+
+    def shapes(self, fields: Collection[str]) -> pl.DataFrame:
+        """The shapes, with the spans of these header fields."""
+        spans = [f"{field}_{edge}" for field in fields for edge in ("start", "length")]
+        with self._reading():
+            return self._scan("shapes").select("shape", "is_json", *spans).collect(engine="in-memory")
+
+    def rows_where(self, wanted: pl.Expr, **more: pl.Expr) -> pl.DataFrame:
+        """The `row` of each event that still counts and is wanted."""
+        if self.replaced_from:
+            end = pl.col("generation").replace_strict(self.replaced_from, default=None, return_dtype=pl.Int64)
+            wanted &= (pl.col("line") < end).fill_null(True)
+        with self._reading():
+            return self._scan("events").with_row_index("row").filter(wanted).select("row", **more).collect()
+
+    def read(self, rows: pl.Series, fields: Collection[str]) -> pl.DataFrame:
+        """`event`, `generation` and those of the fields that the segment holds, for rows in rising order."""
+        derived = [field for field in fields if field in ("text", "pattern", *HEADER_FIELDS) or is_extra(field)]
+        columns = [column for column in COLUMNS if column in fields or column == "generation"]
+        first, last = (rows[0], rows[-1]) if len(rows) else (0, -1)
+        with self._reading():
+            scan = self._scan("events").select(*columns, *(("shape", "digits", "fields") if derived else ()))
+            events = scan.slice(first, last - first + 1).collect(engine="in-memory")[rows - first]
+        events = events.with_columns(event=rows.cast(pl.UInt64) + (self.id << _ROW_BITS))
+        if derived:
+            shapes = self.shapes(HEADER_FIELDS)[events["shape"]]
+            events = events.drop("shape").hstack(shapes).with_columns(restore(shapes["shape"], events["digits"]))
+            events = events.select("event", *columns, *(_derived(field).alias(field) for field in derived))
+        if "pattern" in derived:
+            events = events.with_columns(short_ids(events["pattern"]))
+        return events
+
+    def _scan(self, part: str) -> pl.LazyFrame:
+        return pl.scan_parquet(f"{self.stem}.{part}.parquet", glob=False, hive_partitioning=False)
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, pl.exceptions.PolarsError) as error:
+            raise StoreError(f"the segment {self.stem} cannot be read: {str(error).splitlines()[0]}") from error
+
+
+def is_extra(field: str) -> bool:
+    return field == "fields" or field.startswith(EXTRA_PREFIX)
+
+
+def _derived(field: str) -> pl.Expr:
+    if field == "text":
+        return _TEXT
+    if field in HEADER_FIELDS:
+        return headers.value_of(field, _TEXT)
+    if field == "pattern":
+        return mask(headers.value_of("message", _TEXT))
+    # A JSON record's fields are its own keys.
+    extras = pl.coalesce("fields", pl.when("is_json").then(_TEXT.str.replace(r"(?s)\n.*", "")))
+    if field == "fields":
+        return extras.str.json_path_match("$")
+    key = field.removeprefix(EXTRA_PREFIX)
+    paths = dict.fromkeys((f"$['{key}']", "$" + "".join(f"['{part}']" for part in key.split("."))))
+    return pl.coalesce(extras.str.json_path_match(path) for path in paths)
+
+
+def by_segment(events: pl.Series) -> dict[int, pl.Series]:
+    """The rows that references stand for, in rising order."""
+    event = pl.col("event")
+    places = events.unique().sort().to_frame("event").select(id=event // (1 << _ROW_BITS), row=event % (1 << _ROW_BITS))
+    return {segment: part["row"].cast(pl.UInt32) for (segment,), part in places.group_by("id", maintain_order=True)}
+
+
+def as_shown(events: pl.DataFrame) -> pl.DataFrame:
+    """With times and levels in their own types, where the files hold numbers."""
+    times = [column for column in ("time", "first_seen", "last_seen", "interval") if column in events.columns]
+    level = pl.lit(pl.Series(LEVELS, dtype=pl.Enum(LEVELS))).gather(pl.col("level")).alias("level")
+    return events.with_columns(pl.col(times).cast(pl.Datetime("us", "UTC")), *[level] * ("level" in events.columns))

@@ -1,0 +1,69 @@
+"""Writing a segment: NAME.shapes.parquet holds the distinct shapes, NAME.events.parquet a row for each event."""
+
+import os
+import uuid
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+import pyarrow.parquet as pq
+
+from emrlens.shapes import ShapedTexts
+from emrlens.store.protocol import Piece, Written
+
+_ROW_GROUP_EVENTS = 1 << 16
+_REPETITIVE = ["generation", "level", "host", "fields", "exception", "fingerprint"]
+_RISING = dict.fromkeys(("line", "time"), "DELTA_BINARY_PACKED")
+
+
+def write_segment(folder: Path, texts: ShapedTexts, spans: pl.DataFrame, rows: pl.DataFrame) -> Written:
+    name = uuid.uuid4().hex
+    events = rows.select(
+        *("generation", "line", "time", "time_inferred", "host", "fields", "exception", "fingerprint", "noise"),
+        level=pl.col("level").to_physical().cast(pl.UInt8),
+        shape=texts.shape_numbers,
+        digits=texts.digits,
+    )
+    # What people look for most goes in row groups of its own, so that statistics rule out the rest.
+    alarming = rows.select(
+        pl.col("fingerprint").is_not_null() | (pl.col("level") >= "WARN").fill_null(False)
+    ).to_series()
+    _write(
+        folder / f"{name}.events.parquet",
+        (events.filter(alarming), events.filter(~alarming)),
+        compression_level=1,
+        use_dictionary=_REPETITIVE,
+        column_encoding=_RISING,
+        write_statistics=["level", "time", "fingerprint"],
+    )
+    shapes = spans.with_columns(shape=texts.shapes)
+    _write(
+        folder / f"{name}.shapes.parquet",
+        [shapes],
+        compression_level=3,
+        use_dictionary=spans.columns,
+        write_statistics=False,
+    )
+    _sync_folder(folder)
+    lines = rows.group_by("generation").agg(first=pl.col("line").min(), last=pl.col("line").max())
+    first_time, last_time = rows.select(first=pl.col("time").min(), last=pl.col("time").max()).row(0)
+    return Written(name, rows.height, first_time, last_time, [Piece(*piece) for piece in lines.iter_rows()])
+
+
+def _write(path: Path, parts: Iterable[pl.DataFrame], **options: object) -> None:
+    tables = [part.to_arrow() for part in parts if part.height]
+    with open(path, "xb", opener=partial(os.open, mode=0o600)) as file:
+        with pq.ParquetWriter(file, tables[0].schema, compression="zstd", store_schema=False, **options) as writer:
+            for table in tables:
+                writer.write_table(table, _ROW_GROUP_EVENTS)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,167 @@
+"""Queries on the embedded store: each segment answers for itself, and the answers are merged."""
+
+import json
+import sqlite3
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+import polars as pl
+
+from emrlens.events import FIELDS
+from emrlens.parsers.limits import MAX_RECORD_LINES
+from emrlens.query.filters import Filter
+from emrlens.query.plans import MERGED_COUNTS, Plan
+from emrlens.store import catalog
+from emrlens.store.matching import Matcher
+from emrlens.store.origins import ORIGIN_FIELDS, with_origins
+from emrlens.store.protocol import Found, Holdings, SeenFile
+from emrlens.store.segment import COLUMNS, Segment, as_shown, by_segment
+
+_Item = TypeVar("_Item")
+_Answer = TypeVar("_Answer")
+_ORDER = ["time", "generation", "line"]
+_TYPES: dict[str, pl.DataType] = {
+    **dict.fromkeys(("generation", "line", "time"), pl.Int64()),
+    **dict.fromkeys(("time_inferred", "noise"), pl.Boolean()),
+    "event": pl.UInt64(),
+    "level": pl.UInt8(),
+}
+
+
+class EmbeddedSnapshot:
+    def __init__(self, folder: Path, connection: sqlite3.Connection) -> None:
+        self._folder, self._connection = folder, connection
+        replaced: dict[int, dict[int, int]] = defaultdict(dict)
+        query = "SELECT segment, generation, replaced_from FROM pieces WHERE replaced_from IS NOT NULL"
+        for segment, generation, line in connection.execute(query):
+            replaced[segment][generation] = line
+        query = "SELECT id, name, events, first_time, last_time FROM segments ORDER BY last_time DESC"
+        self._segments = {
+            number: Segment(number, folder / catalog.SEGMENTS / name, events, first, last, replaced[number])
+            for number, name, events, first, last in connection.execute(query)
+        }
+
+    def is_empty(self) -> bool:
+        return not self._segments
+
+    def count(self, where: Filter) -> int:
+        matcher = Matcher(where, self._connection)
+        return sum(_each(self._segments.values(), lambda segment: len(matcher.rows(segment))))
+
+    def find(self, where: Filter, limit: int | None) -> Found:
+        matches = _each(self._segments.values(), Matcher(where, self._connection).rows)
+        waiting = [(segment, rows) for segment, rows in zip(self._segments.values(), matches, strict=True) if len(rows)]
+        newest = _concat([], _ORDER)
+        at_once = pl.thread_pool_size() if limit else len(waiting)
+        while waiting and not (limit and newest.height == limit and waiting[0][0].last_time < newest["time"][0]):
+            parts = _each(waiting[:at_once], lambda match: _newest(match[0].read(match[1], _ORDER), limit))
+            newest = _newest(_concat([newest, *parts], _ORDER), limit).sort(_ORDER)
+            del waiting[:at_once]
+        return Found(sum(map(len, matches)), newest["event"])
+
+    def around(self, events: pl.Series, count: int) -> pl.DataFrame:
+        centres = self._read(events, _ORDER)
+        reach = count * MAX_RECORD_LINES
+        spans = centres.group_by("generation").agg(low=pl.col("line").min() - reach, high=pl.col("line").max() + reach)
+        segments = self._connection.execute(
+            "SELECT DISTINCT segment FROM json_each(?) JOIN pieces ON generation = json_extract(value, '$[0]')"
+            " WHERE last_line >= json_extract(value, '$[1]') AND first_line <= json_extract(value, '$[2]')",
+            [json.dumps(spans.rows())],
+        )
+        in_logs = pl.col("generation").is_in(spans["generation"].implode())
+        parts = _each(
+            (self._segments[number] for [number] in segments),
+            lambda segment: segment.read(segment.rows_where(in_logs)["row"], _ORDER),
+        )
+        place = pl.int_range(pl.len())
+        centre = pl.when(pl.col("event").is_in(events.implode())).then(place)
+        distance = pl.min_horizontal(place - centre.forward_fill(), centre.backward_fill() - place)
+        near = _concat(parts, _ORDER).sort("generation", "line").with_columns(place=place.cast(pl.Int64))
+        near = near.filter(distance.over("generation") <= count)
+        near = near.sort(pl.col("time").max().over("generation"), "generation", "line")
+        return near.select(
+            "event", after_gap=((pl.col("place").diff() != 1) | (pl.col("generation").diff() != 0)).fill_null(False)
+        )
+
+    def fetch(self, events: pl.Series) -> pl.DataFrame:
+        found = events.to_frame("event").join(self._read(events, FIELDS), "event", how="left", maintain_order="left")
+        return as_shown(with_origins(found, self._connection, FIELDS)).select(FIELDS)
+
+    def aggregate(self, plan: Plan) -> pl.DataFrame:
+        matcher = Matcher(plan.where, self._connection)
+        fields = list(dict.fromkeys(("time", *plan.by)))
+        intervals = [(pl.col("time") // plan.every * plan.every).alias("interval")] if plan.every else []
+        keys = [*plan.by, *(["interval"] if intervals else [])]
+
+        def partial(events: pl.DataFrame) -> pl.DataFrame:
+            # Origins are joined once, afterwards. Until then the generation stands for them.
+            held = [field for field in plan.by if field in events.columns]
+            return events.group_by("generation", *held, *intervals).agg(
+                count=pl.len().cast(pl.Int64),
+                first_seen=pl.col("time").min(),
+                last_seen=pl.col("time").max(),
+                example=pl.col("event").get(pl.col("time").arg_max()),
+            )
+
+        def of_segment(segment: Segment) -> list[pl.DataFrame]:
+            return [partial(segment.read(rows, fields))] if len(rows := matcher.rows(segment)) else []
+
+        parts = [part for parts in _each(self._segments.values(), of_segment) for part in parts]
+        partials = with_origins(pl.concat(parts or [partial(_concat([], fields))]), self._connection, plan.by)
+        return as_shown(
+            partials.sort("generation", maintain_order=True).group_by(keys, maintain_order=True).agg(*MERGED_COUNTS)
+        )
+
+    def holdings(self) -> Holdings:
+        text_bytes, logs, clusters, steps, applications = self._connection.execute(
+            "SELECT coalesce(sum(length), 0), count(DISTINCT stream), count(DISTINCT cluster),"
+            " count(DISTINCT coalesce(cluster, '') || step), count(DISTINCT application) FROM generations"
+        ).fetchone()
+        [files] = self._connection.execute("SELECT count(*) FROM files").fetchone()
+        damaged = [SeenFile(*row) for row in self._connection.execute("SELECT * FROM files WHERE problem IS NOT NULL")]
+        first = min((segment.first_time for segment in self._segments.values()), default=None)
+        last = max((segment.last_time for segment in self._segments.values()), default=None)
+        counts = (files, logs, clusters, steps, applications)
+        return Holdings(str(self._folder), _bytes_under(self._folder), text_bytes, *counts, first, last, damaged)
+
+    def texts_of(self, generation: int) -> Iterator[tuple[int, str]]:
+        query = "SELECT segment FROM pieces WHERE generation = ? ORDER BY segment"
+        for [number] in self._connection.execute(query, [generation]):
+            segment = self._segments[number]
+            rows = segment.rows_where(pl.col("generation") == generation)["row"]
+            yield from segment.read(rows, ("line", "text")).select("line", "text").sort("line").iter_rows()
+
+    def _read(self, events: pl.Series, fields: Collection[str]) -> pl.DataFrame:
+        return _concat(
+            _each(by_segment(events).items(), lambda part: self._segments[part[0]].read(part[1], fields)), fields
+        )
+
+
+def _each(items: Iterable[_Item], answer: Callable[[_Item], _Answer]) -> list[_Answer]:
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        return list(pool.map(answer, items))
+
+
+def _newest(events: pl.DataFrame, limit: int | None) -> pl.DataFrame:
+    if not limit or events.height <= limit:
+        return events
+    return events.filter(pl.col("time") >= pl.col("time").top_k(limit).min()).sort(_ORDER).tail(limit)
+
+
+def _concat(parts: list[pl.DataFrame], fields: Collection[str]) -> pl.DataFrame:
+    """What `Segment.read` gave, with the same columns when it gave nothing."""
+    held = (field for field in fields if field in COLUMNS or field not in ORIGIN_FIELDS)
+    empty = pl.DataFrame(schema={field: _TYPES.get(field, pl.String()) for field in ("event", "generation", *held)})
+    return pl.concat([empty, *(part.select(empty.columns) for part in parts)])
+
+
+def _bytes_under(folder: Path) -> int:
+    total = 0
+    for path in folder.rglob("*.*"):
+        with suppress(FileNotFoundError):  # the writer may be clearing up
+            total += path.stat().st_size
+    return total

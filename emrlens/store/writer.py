@@ -1,0 +1,106 @@
+"""The embedded store's one writer.
+
+A segment is on disk before the commit that names it. A crash between the two leaves a file that no reader opens,
+and the next writer removes it.
+"""
+
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from emrlens.events import Origin, Position
+from emrlens.exceptions import StoreError
+from emrlens.store import catalog
+from emrlens.store.protocol import Content, Generation, SeenFile, Sink, Update
+
+
+@contextmanager
+def open_writer(folder: Path, sink: Sink, on_wait: Callable[[], None]) -> Iterator["EmbeddedWriter"]:
+    for private in (folder.parent, folder):
+        private.mkdir(0o700, parents=True, exist_ok=True)
+    folder.chmod(0o700)
+    lock = FileLock(folder / "writer.lock", mode=0o600)
+    try:
+        held = lock.acquire(blocking=False)
+    except Timeout:
+        on_wait()
+        held = lock.acquire()
+    with held:
+        segments = folder / catalog.SEGMENTS
+        segments.mkdir(0o700, exist_ok=True)
+        if not (folder / catalog.CATALOG).exists() and any(segments.iterdir()):
+            raise StoreError(f"the store in {folder} has lost its {catalog.CATALOG}. Restore it, or remove the folder.")
+        with closing(catalog.open_to_write(folder)) as connection:
+            _remove_uncommitted(segments, connection)
+            try:
+                yield EmbeddedWriter(connection, sink)
+            finally:
+                with suppress(OSError, sqlite3.Error):  # the failure that led here is the one to report
+                    _remove_uncommitted(segments, connection)
+
+
+def _remove_uncommitted(segments: Path, connection: sqlite3.Connection) -> None:
+    committed = {name for [name] in connection.execute("SELECT name FROM segments")}
+    for file in segments.glob("*.parquet"):
+        if file.name.partition(".")[0] not in committed:
+            file.unlink(missing_ok=True)
+
+
+class EmbeddedWriter:
+    def __init__(self, connection: sqlite3.Connection, sink: Sink) -> None:
+        self._connection, self.sink = connection, sink
+        # One long read makes each look-up several times cheaper than a transaction of its own would.
+        connection.execute("BEGIN")
+
+    def seen(self, path: str) -> SeenFile | None:
+        row = self._connection.execute("SELECT * FROM files WHERE path = ?", [path]).fetchone()
+        return SeenFile(*row) if row else None
+
+    def generations(self, stream: str) -> list[Generation]:
+        rows = self._connection.execute("SELECT * FROM generations WHERE stream = ?", [stream])
+        return [_generation(*row) for row in rows]
+
+    def first_time(self, owner: str) -> int | None:
+        query = "SELECT min(first_time) FROM generations WHERE stream >= ?1 AND stream < ?1 || char(1114111)"
+        time: int | None = self._connection.execute(query, [owner]).fetchone()[0]
+        return time
+
+    def commit(self, update: Update) -> None:
+        with self._connection as sql:
+            sql.execute("UPDATE commits SET sequence = sequence + 1")
+            sql.executemany(
+                "UPDATE pieces SET replaced_from = min(?2, coalesce(replaced_from, ?2))"
+                " WHERE generation = ?1 AND last_line >= ?2",
+                update.replaced_from.items(),
+            )
+            for *summary, pieces in update.written:
+                insert = "INSERT INTO segments SELECT NULL, ?, sequence, ?, ?, ? FROM commits"
+                segment = sql.execute(insert, summary).lastrowid
+                sql.executemany(f"INSERT INTO pieces VALUES (?, {segment}, ?, ?, NULL)", pieces)
+            sql.executemany(f"REPLACE INTO generations VALUES ({', '.join('?' * 22)})", map(_row, update.generations))
+            sql.executemany("REPLACE INTO started VALUES (?, ?)", update.started)
+            sql.executemany("REPLACE INTO files VALUES (?, ?, ?)", update.files)
+        self._connection.execute("BEGIN")
+
+
+def _row(it: Generation) -> tuple[object, ...]:
+    return (
+        it.id,
+        it.stream,
+        it.path,
+        *it.origin,
+        *it.content,
+        it.first_seen,
+        *it.position,
+        it.last_line,
+        it.first_time,
+    )
+
+
+def _generation(*row: Any) -> Generation:
+    origin, content, position = Origin(*row[3:11]), Content(*row[11:15]), Position(*row[16:20])
+    return Generation(row[0], row[1], row[2], origin, content, row[15], position, row[20], row[21])

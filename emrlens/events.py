@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+BLANKS = " \t\r\x0b\x0c"  # a line of only these is blank, and is no event
 LEVELS = ("TRACE", "DEBUG", "INFO", "WARN", "ERROR", "FATAL")
 LEVEL_WORDS = {level: level for level in LEVELS} | {
     "FINEST": "TRACE",
@@ -36,7 +37,7 @@ class Origin(NamedTuple):
     host: str | None = None
 
     def filled_from(self, other: "Origin") -> "Origin":
-        return Origin._make(mine or theirs for mine, theirs in zip(self, other, strict=True))
+        return Origin(*[mine or theirs for mine, theirs in zip(self, other, strict=True)])
 
 
 class Position(NamedTuple):

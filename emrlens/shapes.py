@@ -6,25 +6,35 @@ The split loses nothing: `restore` gives the text back.
 
 import re
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import polars as pl
 
-_TO_SHAPE = bytes.maketrans(b"123456789", b"000000000")
-_NOT_DIGITS = bytes(byte for byte in range(256) if byte not in b"0123456789")
+if TYPE_CHECKING:  # numpy is slow to import, and counting rarely needs it
+    import numpy as np
+    from numpy.typing import NDArray
+
+Bytes: TypeAlias = "NDArray[np.uint8]"
+_CACHE_BYTES = 1 << 17
 
 
-def shape_of(text: bytes) -> bytes:
-    return text.translate(_TO_SHAPE)
+def split(text: bytes) -> tuple[Bytes, Bytes]:
+    """The shape and the digits."""
+    import numpy as np
 
-
-def digits_of(text: bytes) -> bytes:
-    return text.translate(None, _NOT_DIGITS)
+    whole = np.frombuffer(text, np.uint8)
+    shape, is_digit = np.empty_like(whole), np.empty(len(whole), np.bool_)
+    for start in range(0, len(whole), _CACHE_BYTES):
+        part = slice(start, start + _CACHE_BYTES)
+        value = whole[part] - np.uint8(ord("0"))
+        value *= np.less(value, 10, out=is_digit[part]).view(np.uint8)
+        np.subtract(whole[part], value, out=shape[part])
+    return shape, pl.Series(whole).filter(pl.Series(is_digit)).to_numpy()
 
 
 def restore(shapes: pl.Series, digits: pl.Series) -> pl.Series:
     """The texts, given each one's shape and digits."""
-    import numpy as np  # slow to import, and counting rarely needs it
+    import numpy as np
 
     if shapes.is_empty():
         return pl.Series("text", [], pl.String)
@@ -94,11 +104,11 @@ class ShapedTexts:
 
     def replaced(self, rows: pl.Series, texts: list[str]) -> "ShapedTexts":
         """With other texts in these rows. The old shapes are gone, unless another row has them."""
-        encoded = [text.encode() for text in texts]
-        shapes = pl.concat([self.shapes, pl.Series([shape_of(text).decode() for text in encoded], dtype=pl.String)])
+        new = pl.Series(texts, dtype=pl.String)
+        shapes = pl.concat([self.shapes, new.str.replace_all("[1-9]", "0")])
         new_numbers = pl.int_range(len(self.shapes), len(shapes), dtype=pl.UInt32, eager=True)
         numbers = self.shape_numbers.clone().scatter(rows, new_numbers)
-        digits = pl.concat([self.digits, pl.Series([digits_of(text).decode() for text in encoded], dtype=pl.String)])
+        digits = pl.concat([self.digits, new.str.replace_all("[^0-9]+", "")])
         source = pl.int_range(len(self.digits), dtype=pl.UInt32, eager=True)
         source.scatter(rows, pl.int_range(len(self.digits), len(digits), dtype=pl.UInt32, eager=True))
         return ShapedTexts(shapes, numbers, digits.gather(source)).compacted()

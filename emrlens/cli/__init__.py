@@ -3,6 +3,7 @@
 Commands import the library when they run, so that each pays only for what it uses.
 """
 
+import gc
 import io
 import os
 import sys
@@ -73,7 +74,11 @@ for _command in (ingest.ingest, search.search, errors.errors, status.status, dem
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # at the default, a tenth of a search goes on collecting nothing among the imports
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy would start a thread for each core, and we use none
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
-    app(prog_name="emrlens")
+    try:
+        app(prog_name="emrlens")
+    finally:
+        gc.freeze()  # spares the last collection, of all that is about to go anyway

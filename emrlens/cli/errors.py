@@ -59,9 +59,7 @@ def errors(
         else:
             error_lines.print_report(report, Pen(sys.stdout, colour))
         if report.groups.height < report.total_groups:
-            tell(
-                f"The largest {report.groups.height:,} of {counted(report.total_groups, 'group')}. Use --limit 0 for all."
-            )
+            tell(f"The largest {report.groups.height:,} of {report.total_groups:,} groups. Use --limit 0 for all.")
         remark_on(where, snapshot, None if report.total_errors else "No errors.")
         if report.noise:
             (tell if as_json or as_csv else print)(left_out)

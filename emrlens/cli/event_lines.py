@@ -58,6 +58,7 @@ def _numbered(event: _Event, pen: Pen) -> Iterator[str]:
     hit = re.compile(f"({'|'.join(map(re.escape, sorted(hits, key=len, reverse=True)))})") if hits else None
     colour = LEVEL_COLOURS.get(event["level"]) or ("red" if event["fingerprint"] else None)
     for below, line in enumerate(event["text"].split("\n")):
+        number = pen(str(event["line"] + below).rjust(_GUTTER), None if below else "green", dim=below > 0)
         is_frame = line.lstrip().startswith(("at ", "... ")) and below > 0
         pieces = (
             pen(piece, bold=True, reverse=True)
@@ -65,4 +66,4 @@ def _numbered(event: _Event, pen: Pen) -> Iterator[str]:
             else pen(piece, None if is_frame else colour, dim=is_frame or not event["match"])
             for n, piece in enumerate(hit.split(line) if hit else [line])
         )
-        yield f"{pen(str(event['line'] + below).rjust(_GUTTER), None if below else 'green', dim=below > 0)} {''.join(pieces)}"
+        yield f"{number} {''.join(pieces)}"

@@ -1,9 +1,11 @@
 """The local engine: tasks run in this process, or in one process for each core."""
 
+import gc
 import os
 import signal
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, as_completed
 from importlib import import_module
@@ -18,7 +20,14 @@ _Task = TypeVar("_Task")
 _Result = TypeVar("_Result")
 # A core's own libraries must not start threads for every other core.
 _ONE_THREAD = dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+# Every batch needs the same large buffers. glibc would hand them back each time, and fault them in again.
+_KEEP_BUFFERS = {
+    "MALLOC_MMAP_THRESHOLD_": str(16 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
+}
 _ORPHAN_CHECK_SECONDS = 0.2
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 
 
 class LocalEngine:
@@ -44,8 +53,10 @@ class LocalEngine:
 
         self.workers = self._asked_for = self._asked_for or loky.cpu_count()
         if self.workers > 1:
+            # loky replaces a worker that grew large on some file, which is right and needs no remark.
+            warnings.filterwarnings("ignore", "A worker (was restarted|stopped)", module="loky")
             self._pool = loky.ProcessPoolExecutor(
-                self.workers, initializer=_start, initargs=(os.getpid(),), env=_ONE_THREAD
+                self.workers, initializer=_start, initargs=(os.getpid(),), env=_ONE_THREAD | _KEEP_BUFFERS
             )
             self._pool.submit(int)
 
@@ -72,4 +83,6 @@ def _start(parent: int) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
     threading.Thread(target=exit_with_parent, daemon=True).start()
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     import_module("emrlens.index.mapper")
+    gc.freeze()

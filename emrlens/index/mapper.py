@@ -15,13 +15,15 @@ from emrlens.index.counts import Counts
 from emrlens.parsers import records
 from emrlens.parsers.clues import STARTED, find_clues, with_clue
 from emrlens.parsers.events import parse_events
+from emrlens.parsers.line_kinds import Classifier
 from emrlens.store.protocol import Generation, Sink, Written
 
 # Weights are bytes of text, and this much more for each line: about the memory that it takes besides.
 _LINE_WEIGHT = 40
-_BATCH_WEIGHT = 8_000_000
-_SEGMENT_WEIGHT = 32_000_000  # of shapes, digits and rows, which is some 100 MB of ordinary logs
+_BATCH_WEIGHT = 10_000_000
+_SEGMENT_WEIGHT = 48_000_000  # of shapes, digits and rows, which is some 130 MB of ordinary logs
 _MILLISECOND = 1000
+_CLASSIFIER = Classifier()  # what it remembers serves every task of this process
 
 
 @dataclass
@@ -81,7 +83,7 @@ class Mapper:
         pieces, self._pieces, self._batch_weight = self._pieces, [], 0
         if not pieces:
             return None
-        batch, positions = records.split_records(pieces)
+        batch, positions = records.split_records(pieces, _CLASSIFIER)
         for piece, position in zip(pieces, positions, strict=True):
             log = self._logs[piece.log]
             log.generation = log.generation._replace(position=position._replace(time=piece.start.time))

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
+from emrlens.events import BLANKS
 from emrlens.parsers.secrets import MASK
-
-_BLANK = " \t\r\x0b\x0c"
 
 
 def begins_stored(blocks: Iterable[bytes], events: Iterable[tuple[int, str]]) -> bool:
@@ -12,7 +11,7 @@ def begins_stored(blocks: Iterable[bytes], events: Iterable[tuple[int, str]]) ->
         (first + below, line)
         for first, text in events
         for below, line in enumerate(text.split("\n"))
-        if line.strip(_BLANK)
+        if line.strip(BLANKS)
     )
     for number, line, is_cut in _lines(blocks):
         stored_number, stored_line = next(stored, (0, ""))
@@ -27,9 +26,9 @@ def _lines(blocks: Iterable[bytes]) -> Iterator[tuple[int, str, bool]]:
         *whole, cut = block.decode(errors="replace").split("\n")
         for line in whole:
             number += 1
-            if line.strip(_BLANK):
+            if line.strip(BLANKS):
                 yield number, line.removesuffix("\r"), False
-        if (cut := cut.rstrip("\N{REPLACEMENT CHARACTER}")).strip(_BLANK):
+        if (cut := cut.rstrip("\N{REPLACEMENT CHARACTER}")).strip(BLANKS):
             yield number + 1, cut.removesuffix("\r"), True
 
 

@@ -12,8 +12,8 @@ from emrlens.store.protocol import Generation, Sink, Update, Writer
 # Costs are bytes of text. A compressed file's is a guess from its name, which only balances the tasks.
 _COMPRESSION_RATIO = 11
 _FILE_COST = 5_000
-SMALLEST_TASK = 12_000_000
-_LARGEST_TASK = 80_000_000
+SMALLEST_TASK = 20_000_000
+_LARGEST_TASK = 120_000_000
 
 
 @dataclass
@@ -63,7 +63,7 @@ def plan_tasks(files: Iterable[LogFile], writer: Writer, zone: str, workers: int
         if room <= 0:
             tasks.append(Task(writer.sink, zone))
             # Tasks shrink towards the end, so that the workers finish together.
-            room = max(SMALLEST_TASK, min(_LARGEST_TASK, left // (2 * workers - 1)))
+            room = max(SMALLEST_TASK, min(_LARGEST_TASK, left // workers))
         together = list(grouped)
         tasks[-1].streams += together
         if (owner := together[0].owner) and (time := writer.first_time(owner)) is not None:

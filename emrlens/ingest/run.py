@@ -15,7 +15,7 @@ from emrlens.sources.disk import list_files
 from emrlens.sources.files import LogFile, Problem
 from emrlens.store.protocol import Store, Writer
 
-_WORTH_PROCESSES = 3 * SMALLEST_TASK  # less is done before they would have started
+_WORTH_PROCESSES = 2 * SMALLEST_TASK  # less is done before they would have started
 
 
 @dataclass

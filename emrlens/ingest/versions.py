@@ -28,7 +28,7 @@ class Digests:
 
     def __init__(self, lengths: Collection[int] = ()) -> None:
         self._hash = xxh3_64()
-        self._due = sorted({*_MARK_LENGTHS, *lengths}, reverse=True)
+        self._due = sorted({*_MARK_LENGTHS, *lengths}, reverse=True) if lengths else _MARK_LENGTHS[::-1]
         self.at: dict[int, bytes] = {}
         self.length = 0
 

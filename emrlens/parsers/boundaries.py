@@ -153,7 +153,7 @@ class _Run:
         if not long.any():
             return
         offsets = self._offsets[index]
-        loose = np.append(np.flatnonzero(self.after == State.LOOSE), len(index))
+        loose = np.append(np.flatnonzero((self.after == State.LOOSE) & ~self._lines.announced), len(index))
         for start, last in zip(firsts[long].tolist(), lasts[long].tolist(), strict=True):
             while start <= last:
                 starts[start] = True

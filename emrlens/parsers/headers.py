@@ -34,9 +34,10 @@ def find_spans(shapes: pl.Series) -> pl.DataFrame:
     """For each shape, `is_json` and the SPAN_COLUMNS, in characters. A field that it lacks has no start."""
     left = shapes.to_frame("shape").with_row_index("number")
     is_json = shapes.str.contains(json_lines.IS_OBJECT)
-    found = [_json_spans(left.filter(is_json))]
-    left = left.filter(~is_json)
+    objects, left = left.filter(is_json), left.filter(~is_json)
+    has_key = objects["shape"].str.contains(json_lines.key(*json_lines.KEYS))
     has_header = left["shape"].str.contains("|".join(map(regex_of, LAYOUTS)))
+    found = [_json_spans(objects.filter(has_key)), objects.filter(~has_key).select("number")]
     found.append(left.filter(~has_header).select("number", message_start=pl.lit(0, pl.UInt32)))
     left = left.filter(has_header)
     for layout in LAYOUTS:
@@ -63,7 +64,9 @@ def _layout_spans(shapes: pl.DataFrame, layout: Layout) -> pl.DataFrame:
 def _json_spans(shapes: pl.DataFrame) -> pl.DataFrame:
     spans = shapes.select("number")
     length = shapes["shape"].str.len_chars()
-    for field in json_lines.KEYS if shapes.height else ():
+    for field in json_lines.KEYS:
+        if shapes.is_empty() or not shapes["shape"].str.contains(json_lines.key(field)).any():
+            continue
         # Removing a match is many times faster than capturing it.
         rest = shapes["shape"].str.replace(json_lines.before_value(field), "")
         quoted = rest.str.starts_with('"')

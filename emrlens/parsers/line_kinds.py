@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from emrlens.events import BLANKS
 from emrlens.parsers.headers import regex_of
 from emrlens.parsers.layouts import LAYOUTS, json_lines
 from emrlens.parsers.layouts.parts import LEVEL_WORD, Keeps
@@ -41,7 +42,7 @@ class Lines(NamedTuple):
 
 # The first that matches a line without a header.
 _HEADERLESS = {
-    Kind.BLANK: r"^[ \t\r\x0b\x0c]*$",
+    Kind.BLANK: f"^[{BLANKS}]*$",
     Kind.JAVA_FRAME: r"^[ \t]+(?:at [^ (]+ ?\(|\.\.\. 0+ (?:more|common frames))|^at [A-Za-z0_$./]+\.[^ (.]+\(",
     Kind.PYTHON_FRAME: r'^[ \t|]+File "',
     Kind.INDENTED: r"^[ \t]",
@@ -79,25 +80,45 @@ def _kind() -> pl.Expr:
     return pl.coalesce(kind, *(pl.when(fits).then(value) for fits, value in choices), Kind.PLAIN.value).cast(pl.UInt8)
 
 
-_KIND = _kind()
+def _bits(*flags: pl.Expr) -> pl.Expr:
+    return pl.sum_horizontal(flag.cast(pl.UInt8) * (1 << place) for place, flag in enumerate(flags)).cast(pl.UInt8)
 
 
-def classify(shapes: pl.Series, shape_numbers: NDArray[np.int32]) -> Lines:
-    traits = shapes.to_frame("shape").with_columns(alarming=_has(_ALARMING), introduces=_has(_INTRODUCES))
-    traits = traits.select(
-        _KIND,
-        announces_traceback=pl.col("alarming") | pl.col("introduces"),
-        awaits_level=_has(f"^{JAVA_LOGGING_TIME.regex}"),
-        is_level=_has(f"^(?:{LEVEL_WORD}):"),
-    )
-    kind_of, announces_traceback, awaits_level, is_level = (column.to_numpy() for column in traits)
-    index = np.flatnonzero((kind_of != Kind.BLANK)[shape_numbers])
-    numbers = shape_numbers[index]
-    # One bit for each way in which a line can lead into the next.
-    leads = np.packbits([kind_of == Kind.HEADER, announces_traceback, awaits_level], axis=0)[0]
-    is_exception = (kind_of == Kind.EXCEPTION) | (kind_of == Kind.WORDY_EXCEPTION)
-    is_traceback = (kind_of == Kind.TRACEBACK) | (kind_of == Kind.PYTHON_FRAME)
-    follows = np.packbits([is_exception, is_traceback, is_level], axis=0)[0]
-    announced = np.zeros(len(index), np.bool_)
-    announced[1:] = leads[numbers[:-1]] & follows[numbers[1:]]
-    return Lines(index, kind_of[numbers], announced)
+_KIND = pl.col("kind")
+# Each way in which a line can lead into the next: what the one must be, and what the other.
+_ANNOUNCEMENTS = (
+    (_KIND == Kind.HEADER, _KIND.is_in([Kind.EXCEPTION, Kind.WORDY_EXCEPTION])),
+    (pl.col("alarming") | pl.col("introduces"), _KIND.is_in([Kind.TRACEBACK, Kind.PYTHON_FRAME])),
+    (_has(f"^{JAVA_LOGGING_TIME.regex}"), _has(f"^(?:{LEVEL_WORD}):")),
+    # A setting's value stays with its name, which says whether it is a secret.
+    (_has(r"</name>[ \t]*$"), _has(r"^[ \t]*<value>")),
+)
+_REMEMBERED_SHAPES = 100_000
+
+
+class Classifier:
+    """Remembers the shapes that it has seen, by their hashes: most batches bring few new ones."""
+
+    def __init__(self) -> None:
+        self._known = pl.DataFrame(schema={"hash": pl.UInt64} | dict.fromkeys(("kind", "leads", "follows"), pl.UInt8))
+        self._kind = _kind()
+
+    def classify(self, shapes: pl.Series, shape_numbers: NDArray[np.int32]) -> Lines:
+        kind_of, leads, follows = (column.to_numpy() for column in self._traits(shapes))
+        places = np.flatnonzero((kind_of != Kind.BLANK)[shape_numbers])
+        numbers = shape_numbers[places]
+        announced = np.zeros(len(places), np.bool_)
+        announced[1:] = leads[numbers[:-1]] & follows[numbers[1:]]
+        return Lines(places, kind_of[numbers], announced)
+
+    def _traits(self, shapes: pl.Series) -> pl.DataFrame:
+        hashed = pl.DataFrame({"shape": shapes, "hash": shapes.hash()})
+        known = self._known.filter(pl.col("hash").is_in(hashed["hash"].implode()))
+        new = hashed.filter(~pl.col("hash").is_in(known["hash"].implode())).unique("hash")
+        if new.height:
+            new = new.with_columns(alarming=_has(_ALARMING), introduces=_has(_INTRODUCES)).with_columns(kind=self._kind)
+            leads, follows = zip(*_ANNOUNCEMENTS, strict=True)
+            new = new.select("hash", "kind", leads=_bits(*leads), follows=_bits(*follows))
+            known = known.vstack(new)
+            self._known = self._known.vstack(new).tail(_REMEMBERED_SHAPES).rechunk()
+        return hashed.select("hash").join(known, "hash", how="left", maintain_order="left").drop("hash")

@@ -68,10 +68,8 @@ def _origin_of_name(name: str) -> Origin:
 
 
 def _hadoop_ids(text: str) -> Origin:
-    container, attempt, application = (
-        found[1] if (found := pattern.match(text)) else None for pattern in (_CONTAINER, _ATTEMPT, _APPLICATION)
-    )
-    known = container or attempt or application
+    container, attempt = (found[1] if (found := pattern.match(text)) else None for pattern in (_CONTAINER, _ATTEMPT))
+    known = container or attempt or (found[1] if (found := _APPLICATION.match(text)) else None)
     return Origin(application=application_of(known) if known else None, container=container, attempt=attempt)
 
 

@@ -8,10 +8,10 @@ import polars as pl
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from emrlens.events import Position
+from emrlens.events import BLANKS, Position
 from emrlens.parsers.boundaries import find_boundaries
-from emrlens.parsers.line_kinds import classify
-from emrlens.shapes import ShapedTexts, digits_of, shape_of
+from emrlens.parsers.line_kinds import Classifier
+from emrlens.shapes import Bytes, ShapedTexts, split
 
 
 class Piece(NamedTuple):
@@ -27,18 +27,18 @@ class Records(NamedTuple):
     rows: pl.DataFrame  # log, line, settled (more bytes cannot change it), cut (it ends within a line)
 
 
-def split_records(pieces: Sequence[Piece]) -> tuple[Records, list[Position]]:
+def split_records(pieces: Sequence[Piece], classifier: Classifier) -> tuple[Records, list[Position]]:
     """The records of non-empty pieces, and where to resume each piece. Times are left for `events` to fill in."""
     is_cut = np.array([not piece.data.endswith(b"\n") for piece in pieces])
     data = b"".join(part for piece, cut in zip(pieces, is_cut, strict=True) for part in (piece.data, b"\n" * int(cut)))
-    shape, digits = shape_of(data), digits_of(data)
+    shape, digits = split(data)
     del data
-    offsets = _with_zero(np.flatnonzero(np.frombuffer(shape, np.uint8) == ord("\n")) + 1)
+    offsets = _with_zero(np.flatnonzero(shape == ord("\n")) + 1)
     byte_edges = _with_zero(np.cumsum(is_cut + [len(piece.data) for piece in pieces]))
     edges = np.searchsorted(offsets, byte_edges)
 
     line_shapes, line_numbers = _distinct(shape, offsets)
-    lines = classify(line_shapes, line_numbers)
+    lines = classifier.classify(line_shapes, line_numbers)
     found = find_boundaries(lines, offsets, edges, [piece.start.state for piece in pieces], edges[1:] - is_cut)
 
     shapes, numbers = _distinct(shape, offsets[np.append(found.starts, edges[-1])])
@@ -89,16 +89,20 @@ def _with_zero(ends: NDArray[np.integer]) -> NDArray[np.int32]:
     return np.concatenate([[0], ends], dtype=np.int32, casting="same_kind")
 
 
-def _slices(data: bytes, offsets: NDArray[np.int32], kind: pa.DataType) -> pa.Array:
+def _slices(data: Bytes, offsets: NDArray[np.int32], kind: pa.DataType) -> pa.Array:
     return pa.Array.from_buffers(kind, len(offsets) - 1, [None, pa.py_buffer(offsets), pa.py_buffer(data)])
 
 
-def _distinct(data: bytes, offsets: NDArray[np.int32]) -> tuple[pl.Series, NDArray[np.int32]]:
+def _distinct(data: Bytes, offsets: NDArray[np.int32]) -> tuple[pl.Series, NDArray[np.int32]]:
     """The distinct slices as text, without blank lines or CR at their line ends, and the number of each slice's."""
     encoded = _slices(data, offsets, pa.binary()).dictionary_encode()
     raw = pl.Series(encoded.dictionary)
     texts = raw.cast(pl.String, strict=False)
     if (invalid := texts.is_null()).any():
         texts.scatter(invalid.arg_true(), [text.decode(errors="replace") for text in raw.filter(invalid)])
-    texts = texts.str.replace_all("\r\n", "\n", literal=True).str.replace(r"\n[ \t\r\n\x0b\x0c]*$", "")
+    if texts.str.contains("\r", literal=True).any():
+        texts = texts.str.replace_all("\r\n", "\n", literal=True)
+    texts = texts.str.strip_suffix("\n")
+    if (ends_blank := texts.str.strip_chars_end(BLANKS).str.ends_with("\n")).any():
+        texts.scatter(ends_blank.arg_true(), texts.filter(ends_blank).str.replace(f"\n[\n{BLANKS}]*$", ""))
     return texts, encoded.indices.to_numpy()

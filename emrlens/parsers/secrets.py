@@ -74,7 +74,8 @@ RULES = (
     _rule(r"jdbc:oracle:", r"jdbc:oracle:\w+:\w+/([^\s@]+)", "jdbc:oracle:thin:etl/SECRET@db:1521/shop"),
     _rule(
         r"identified by|authorization",
-        rf"""\bidentified by (?:{_QUOTED})|authorization{_QUOTE}[=:] ?{_QUOTE}(?:basic|bearer|aws [^\s:]+:) ?([^\s"'\\,]+)""",
+        rf"""\bidentified by (?:{_QUOTED})"""
+        rf"""|authorization{_QUOTE}[=:] ?{_QUOTE}(?:basic|bearer|aws [^\s:]+:) ?([^\s"'\\,]+)""",
         "Authorization: Bearer SECRET",
     ),
     _rule(

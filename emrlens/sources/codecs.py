@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain
-from typing import BinaryIO, NamedTuple, Protocol
+from typing import BinaryIO, NamedTuple, Protocol, cast
 
 from isal import igzip_lib
 
@@ -45,7 +45,7 @@ _CODECS = (
     _Codec("xz", re.compile(rb"\xfd7zXZ\0"), partial(lzma.LZMADecompressor, memlimit=_XZ_MEMORY_BYTES)),
     _Codec("zstd", re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18"), zstd.ZstdDecompressor),
 )
-_CODEC_ERRORS: tuple[type[Exception], ...] = (igzip_lib.IsalError, OSError, lzma.LZMAError, zstd.ZstdError)
+_CODEC_ERRORS = (cast(type[Exception], igzip_lib.IsalError), OSError, lzma.LZMAError, zstd.ZstdError)
 
 
 def decompressed(file: BinaryIO) -> Iterator[bytes]:

@@ -8,6 +8,7 @@ from emrlens.exceptions import StoreError
 FORMAT = 1
 CATALOG = "catalog.sqlite"
 SEGMENTS = "segments"
+_WRITER_CACHE_KIB = 32_000  # ids are hashes, so each commit touches pages all over the tables
 _BUSY_SECONDS = 30  # only WAL recovery and checkpoints ever hold a lock
 
 _SCHEMA = f"""
@@ -56,6 +57,8 @@ def open_to_write(folder: Path) -> sqlite3.Connection:
     connection = sqlite3.connect(path, timeout=_BUSY_SECONDS)
     _check_format(connection, folder)
     connection.execute("PRAGMA synchronous = FULL")
+    connection.execute(f"PRAGMA cache_size = -{_WRITER_CACHE_KIB}")
+    connection.execute(f"PRAGMA wal_autocheckpoint = {_WRITER_CACHE_KIB // 4}")
     return connection
 
 

@@ -4,6 +4,7 @@ A condition on text is put to the segment's shapes first. Where it names no digi
 all its texts. Otherwise shapes and digits only rule rows out, and the texts of the rest are restored and asked.
 """
 
+import re
 import sqlite3
 from collections.abc import Callable, Sequence
 from functools import reduce
@@ -16,7 +17,7 @@ from emrlens.parsers import headers
 from emrlens.query.fields import OPERATORS
 from emrlens.query.filters import And, Compare, Condition, Contains, Equals, Exists, Filter, Not, Or, Regex, conditions
 from emrlens.query.predicates import holds, regex_of
-from emrlens.shapes import blind, digits_of
+from emrlens.shapes import blind
 from emrlens.store.origins import ORIGIN_FIELDS, read_origins
 from emrlens.store.segment import COLUMNS, HEADER_FIELDS, Segment, is_extra
 
@@ -105,7 +106,7 @@ def _by_shape(condition: Contains | Equals | Regex | Exists, shapes: pl.DataFram
     if exact and not unknown.any():
         return _both(_has_shape(fits))
     literals = [condition.text] if isinstance(condition, Contains) else getattr(condition, "parts", ())
-    runs = [digits for literal in literals if (digits := digits_of(literal.encode()).decode())]
+    runs = [digits for literal in literals if (digits := re.sub("[^0-9]", "", literal))]
     known = _has_shape(fits & ~unknown)
     possibly = _combine([known, *(pl.col("digits").str.contains(run, literal=True) for run in runs)], and_)
     return _Bounds(known if exact else False, _combine([possibly, _has_shape(unknown)], or_))

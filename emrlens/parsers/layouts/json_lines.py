@@ -20,5 +20,8 @@ def before_value(*fields: str) -> str:
     skipped = flat
     for _ in range(DEEPEST_SKIPPED_VALUE):
         skipped = rf"{flat}|[{{\[](?:{skipped})*[}}\]]"
-    keys = "|".join(key for field in fields for key in KEYS[field])
-    return rf'^[ \t]*\{{(?:{skipped})*?"(?i-u:{keys})"[ \t]*:[ \t]*'
+    return rf"^[ \t]*\{{(?:{skipped})*?{key(*fields)}[ \t]*:[ \t]*"
+
+
+def key(*fields: str) -> str:
+    return f'"(?i-u:{"|".join(name for field in fields for name in KEYS[field])})"'

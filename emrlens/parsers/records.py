@@ -97,9 +97,10 @@ def _distinct(data: Bytes, offsets: NDArray[np.int32]) -> tuple[pl.Series, NDArr
     """The distinct slices as text, without blank lines or CR at their line ends, and the number of each slice's."""
     encoded = _slices(data, offsets, pa.binary()).dictionary_encode()
     raw = pl.Series(encoded.dictionary)
-    texts = raw.cast(pl.String, strict=False)
-    if (invalid := texts.is_null()).any():
-        texts.scatter(invalid.arg_true(), [text.decode(errors="replace") for text in raw.filter(invalid)])
+    try:
+        texts = raw.cast(pl.String)
+    except pl.exceptions.ComputeError:  # polars has no lossy cast
+        texts = pl.Series([text.decode(errors="replace") for text in raw], dtype=pl.String)
     if texts.str.contains("\r", literal=True).any():
         texts = texts.str.replace_all("\r\n", "\n", literal=True)
     texts = texts.str.strip_suffix("\n")

@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+DEMO := EMRLENS_HOME=.demo/home $(BIN)/emrlens
+
+.PHONY: demo test check benchmark
+
+demo: .venv/installed
+	@rm -rf .demo
+	@$(DEMO) demo .demo/logs > /dev/null
+	$(DEMO) ingest .demo/logs
+	$(DEMO) search OutOfMemoryError
+	$(DEMO) errors
+
+test: .venv/installed-dev
+	$(BIN)/pytest $(TESTS)
+
+check: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: .venv/installed-dev
+	$(BIN)/python -m benchmarks $(BENCHMARKS)
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml requirements.lock | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint requirements.lock --editable .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml requirements.lock | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint requirements.lock --editable '.[dev]'
+	@touch .venv/installed $@

@@ -50,7 +50,7 @@ RULES = (
     ),
     _rule(
         rf"{_NAME}{_QUOTE}[ \t]*(?:[=:]|->)",
-        rf"{_NAME}{_QUOTE}(?:[ \t]*(?:=>|->|:)[ \t]*|=|[ \t]+=[ \t]*)(?!\*\*\*&){_VALUE}",
+        rf"(?<!/etc/){_NAME}{_QUOTE}(?:[ \t]*(?:=>|->|:)[ \t]*|=|[ \t]+=[ \t]*)(?!\*\*\*&){_VALUE}",
         "spark-submit --conf spark.hadoop.fs.s3a.secret.key=SECRET job.py",
     ),
     _rule(

@@ -30,8 +30,8 @@ _AFTERMATH = (
 )
 _VOLATILE_IN_FRAMES = "|".join(
     (
-        r"[^\n]*(?:MethodAccessor|ConstructorAccessor|MethodHandle|LambdaForm)[^\n]*",  # swapped as the JVM warms up
-        r"\$\$(?:Lambda|Enhancer|FastClass)[^.\n]*",
+        r"[^\n]*(?:MethodAccessor|ConstructorAccessor|MethodHandle|LambdaForm|\$\$Lambda)[^\n]*",  # the JVM's own
+        r"\$\$(?:Enhancer|FastClass)[^.\n]*",
         r"[^\n]*/",  # modules, and the folders that scripts were copied to
         r"(?-u:\b)[0a-f]{8,}|_[0a-f]{8,}",
         r'line 0+|0|(?m:^[ \t]*at |^[ |]+File ")',

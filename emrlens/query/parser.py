@@ -61,10 +61,10 @@ def _explained(error: UnexpectedInput, query: str) -> QueryError:
         reason = "this quote is never closed"
     elif "RPAR" in expected and at_end:
         reason = "a closing parenthesis is missing"
-    elif "RANGE_START" in expected or "LPAR" not in expected:
-        reason = "a value is missing here"
     elif query[position : position + 1] == ")" and query.count("(", 0, position) <= query.count(")", 0, position):
         reason = "this parenthesis closes nothing; put it in quotes to search for it"
+    elif "RANGE_START" in expected or "LPAR" not in expected:
+        reason = "a value is missing here"
     else:
         reason = "a word, phrase or field is missing here"
     return QueryError(reason, query, position)

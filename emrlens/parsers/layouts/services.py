@@ -30,8 +30,8 @@ LAYOUTS = (
         Keeps.ALL,
     ),
     Layout(
-        "oozie",
-        (ISO_TIME, " +", LEVEL, " ", LOGGER, ":0+", maybe(r" \[", thread(), r"\]"), " -", END),
+        "oozie-and-kms",
+        (ISO_TIME, " +", LEVEL, " +", LOGGER, maybe(":0+"), maybe(r" \[", thread(), r"\]"), " -", END),
         "2025-03-01 04:00:07,120 WARN ActionStartXCommand:523 [pool-1-thread-9] - the message",
         Keeps.ALL,
     ),

@@ -1,0 +1,34 @@
+"""python -m benchmarks [SUITE...] [--tree FOLDER]. Exits 1 if a target is missed."""
+
+import argparse
+import subprocess
+import sys
+from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks.bench import SHARED, Bench
+
+SUITES = ("tree", "shapes")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks")
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)}; all if left out")
+    parser.add_argument("--tree", type=Path, help="a benchmark tree that is already written")
+    arguments = parser.parse_args()
+    missed = False
+    with TemporaryDirectory(prefix="emrlens-benchmark-") as scratch:
+        tree = arguments.tree or Path(scratch, "tree")
+        if not arguments.tree:
+            subprocess.run([SHARED / "tools/grow-logs", tree, "--mb", "1000"], check=True, stdout=sys.stderr)
+        bench = Bench(tree, Path(scratch))
+        print(f"Z = {bench.z:.2f} s\n\n| | Measured | Ratio | Target |\n|---|---|---|---|")
+        for suite in arguments.suites or SUITES:
+            for row in import_module(f"benchmarks.{suite}").measure(bench):
+                print(row, flush=True)
+                missed |= row.missed
+    return int(missed)
+
+
+sys.exit(main())

@@ -1,0 +1,72 @@
+"""What many tests need: files to ingest, the events of a text, and the command line."""
+
+import os
+import subprocess
+import sys
+from datetime import UTC, datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pytest
+
+from emrlens import Lens
+from emrlens.events import BLANKS
+
+ROOT = Path(__file__).parent.parent
+SHARED = ROOT.parent / "shared"
+CORPUS = SHARED / "corpus"
+needs_corpus = pytest.mark.skipif(not CORPUS.is_dir(), reason="the real logs in ../shared are absent")
+EMRLENS = [sys.executable, "-m", "emrlens"]
+
+
+def at(text):
+    return datetime.fromisoformat(text).replace(tzinfo=UTC)
+
+
+def write(path, content, modified=None):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    if modified:
+        os.utime(path, (at(modified).timestamp(),) * 2)
+    return path
+
+
+def stored(lens, query="*"):
+    return lens.search(query, limit=0).sort("path", "line")
+
+
+def texts(lens, query="*"):
+    return stored(lens, query)["text"].to_list()
+
+
+def events_of(content, name="app.log", modified="2025-03-02", **options):
+    with TemporaryDirectory() as folder:
+        lens = Lens(f"{folder}/home")
+        assert lens.ingest(write(Path(folder, "logs", name), content, modified), **options).problems == []
+        return stored(lens).to_dicts()
+
+
+def non_blank_lines(text):
+    return [line for line in text.replace("\r\n", "\n").split("\n") if line.strip(BLANKS)]
+
+
+def numbered(count, start=0):
+    return "".join(
+        f"2025-03-01 04:00:{n % 60:02},000 INFO [main] app.Job: row {n}\n" for n in range(start, start + count)
+    )
+
+
+def run(*arguments, **options):
+    options = {"capture_output": True, "text": True, "timeout": 120} | options
+    result = subprocess.run([*EMRLENS, *map(str, arguments)], **options)
+    assert "Traceback (most recent call last):\n  File" not in str(result.stderr)
+    return result
+
+
+def store_bytes(lens):
+    """Every file of the store as it lies on disk, and its Parquet files decoded."""
+    import polars as pl
+
+    files = [path for path in lens.home.rglob("*") if path.is_file()]
+    decoded = [pl.read_parquet(path).write_ndjson().encode() for path in files if path.suffix == ".parquet"]
+    return b"".join([*map(Path.read_bytes, files), *decoded])

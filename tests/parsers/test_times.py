@@ -1,0 +1,45 @@
+import pytest
+from helpers import at, events_of, stored, write
+
+from emrlens import EmrlensError
+
+
+def times(content, **options):
+    return [event["time"] for event in events_of(content, **options)]
+
+
+def test_the_zone_applies_only_to_times_that_name_none():
+    content = "2025-07-01 04:00:00,000 INFO a.B: local\n2025-07-01T04:00:00.000Z INFO zoned\n"
+    assert times(content, timezone="america/new_york") == [at("2025-07-01T08:00"), at("2025-07-01T04:00")]
+
+
+def test_times_that_a_clock_change_skips_or_repeats_are_kept():
+    content = "2025-03-09 02:30:00,000 INFO a.B: skipped\n2025-11-02 01:30:00,000 INFO a.B: repeated\n"
+    assert times(content, timezone="America/New_York") == [at("2025-03-09T07:30"), at("2025-11-02T05:30")]
+
+
+def test_an_unknown_zone_gets_a_suggestion():
+    with pytest.raises(EmrlensError, match="Did you mean Europe/Berlin"):
+        events_of("x\n", timezone="Europe/Berln")
+
+
+def test_a_missing_year_comes_from_the_file_across_new_year():
+    content = "Dec 31 23:59:59 edge cron[1]: old\nJan  1 00:00:01 edge cron[1]: new\n"
+    assert times(content, modified="2026-01-01T00:05") == [at("2025-12-31T23:59:59"), at("2026-01-01T00:00:01")]
+
+
+def test_29_february_is_in_the_last_leap_year():
+    assert times("Feb 29 10:00:00 edge cron[1]: leap\n", modified="2026-06-01") == [at("2024-02-29T10:00")]
+
+
+def test_a_record_without_a_valid_time_takes_the_previous_one():
+    events = events_of("25/03/01 04:00:07 INFO A: one\nprinted\n25/13/45 04:00:09 INFO A: no such day\n")
+    assert [(event["time"], event["time_inferred"]) for event in events] == [(at("2025-03-01T04:00:07"), inferred) for inferred in (False, True, True)]  # fmt: skip
+
+
+def test_a_log_without_times_takes_its_steps_and_else_its_files(lens, logs):
+    write(logs / "j-1AB/steps/s-2CD/controller", "2025-03-01T04:00:07.000Z INFO started\n")
+    write(logs / "j-1AB/steps/s-2CD/stderr", "in a step\n", "2026-01-01")
+    write(logs / "loose.txt", "on its own\n", "2026-01-01")
+    lens.ingest(logs)
+    assert stored(lens, "time_inferred:true")["time"].to_list() == [at("2025-03-01T04:00:07"), at("2026-01-01")]

@@ -1,0 +1,112 @@
+import gzip
+import resource
+import sqlite3
+import stat
+import subprocess
+import time
+from contextlib import closing
+
+import psutil
+import pytest
+from helpers import EMRLENS, numbered, run, texts, write
+
+from emrlens import Lens, StoreError
+from emrlens.store.catalog import FORMAT
+
+FILES, LINES = 40, 30_000
+
+
+@pytest.fixture(scope="module")
+def many_logs(tmp_path_factory):
+    """Enough for several tasks in several processes."""
+    folder = tmp_path_factory.mktemp("many")
+    content = numbered(LINES).encode()
+    for number in range(FILES):
+        write(folder / f"{number}.log", gzip.compress(content) if number == 0 else content)
+    return folder
+
+
+def is_complete(lens):
+    return (lens.count(), lens.count("line:1")) == (FILES * LINES, FILES)
+
+
+def test_the_store_is_private(lens, logs):
+    lens.ingest(write(logs / "app.log", "one\n"))
+    with lens.store.reading():
+        assert {stat.S_IMODE(path.stat().st_mode) for path in (lens.home, *lens.home.rglob("*"))} == {0o600, 0o700}
+
+
+def test_reading_creates_nothing(lens):
+    assert (lens.count(), lens.status().events, lens.errors().height, lens.home.exists()) == (0, 0, 0, False)
+
+
+def test_a_newer_format_is_refused(lens, logs):
+    lens.ingest(write(logs / "app.log", "one\n"))
+    with closing(sqlite3.connect(lens.home / "store/catalog.sqlite")) as catalog:
+        catalog.execute(f"PRAGMA user_version = {FORMAT + 1}")
+    for use in (lens.search, lambda: lens.ingest(logs)):
+        with pytest.raises(StoreError, match="newer than this emrlens"):
+            use()
+
+
+@pytest.mark.parametrize("damaged", ["*.events.parquet", "*.shapes.parquet", "catalog.sqlite"])
+def test_damage_gets_a_clear_error(lens, logs, damaged):
+    lens.ingest(write(logs / "app.log", "one\n"))
+    next(lens.home.rglob(damaged)).write_bytes(b"rubbish" * 200)
+    with pytest.raises(StoreError, match="cannot be read"):
+        lens.search()
+
+
+def test_a_second_writer_waits_and_readers_do_not(lens, logs):
+    lens.ingest(write(logs / "a.log", "one\n"))
+    with lens.store.writing():
+        second = subprocess.Popen(
+            [*EMRLENS, "ingest", write(logs / "b.log", "two\n")], stderr=subprocess.PIPE, text=True
+        )
+        assert "Waiting" in second.stderr.readline()
+        assert run("search", "--count").stdout == "1\n"
+    second.communicate(timeout=60)
+    assert (second.returncode, texts(lens)) == (0, ["one", "two"])
+
+
+def test_a_reader_sees_one_commit_throughout(lens, logs):
+    from emrlens.query.filters import EVERYTHING
+
+    lens.ingest(write(logs / "app.log", "on"))
+    with lens.store.reading() as snapshot:
+        lens.ingest(write(logs / "app.log", "one\ntwo\n"))
+        assert snapshot.fetch(snapshot.find(EVERYTHING, None).events)["text"].to_list() == ["on"]
+
+
+@pytest.mark.parametrize("files_written", [0, 1, 3])
+def test_kill_9_leaves_a_store_that_the_next_ingest_completes(lens, many_logs, files_written):
+    ingest = psutil.Popen([*EMRLENS, "ingest", "--workers", "2", many_logs])
+    segments = lens.home / "store/segments"
+    while ingest.poll() is None and not (segments.exists() and len(list(segments.iterdir())) >= files_written):
+        time.sleep(0.002)
+    workers = ingest.children()
+    ingest.kill()
+    assert ingest.wait() != 0
+    assert lens.count() % LINES == 0
+    assert lens.ingest(many_logs, workers=2).problems == []
+    assert is_complete(lens)
+    time.sleep(0.3)
+    assert not [worker for worker in workers if worker.is_running() and worker.status() != psutil.STATUS_ZOMBIE]
+
+
+@pytest.mark.parametrize("largest_file", [0, 20_000, 200_000])
+def test_a_full_disk_gets_a_clear_error_and_the_next_ingest_completes(lens, many_logs, largest_file):
+    def fill_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
+
+    result = run("ingest", many_logs, preexec_fn=fill_disk)
+    assert (result.returncode, "cannot be written" in result.stderr) == (2, True)
+    assert lens.count() % LINES == 0
+    lens.ingest(many_logs)
+    assert is_complete(lens)
+
+
+def test_one_process_and_several_give_the_same(many_logs, tmp_path):
+    one, several = Lens(tmp_path / "one"), Lens(tmp_path / "several")
+    assert one.ingest(many_logs, workers=1) == several.ingest(many_logs, workers=2)
+    assert one.search('"row 777"', limit=0).equals(several.search('"row 777"', limit=0))

@@ -13,9 +13,11 @@ QUERIES = (
     "search '\"connection refused\"'",
     "search '/exit code is 1[34]/'",
     "search _01_000042",
+    "search never_logged_01_000042",
     "search container:*_01_000042",
     "search 2026-01-03",
     "search shuffle --count",
+    "search _01_000042 --count",
 )
 
 

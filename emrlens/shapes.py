@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import polars as pl
 
-if TYPE_CHECKING:  # numpy is slow to import, and counting rarely needs it
+if TYPE_CHECKING:  # numpy is slow to import, and only ingest needs it
     import numpy as np
     from numpy.typing import NDArray
 
@@ -21,34 +21,35 @@ _CACHE_BYTES = 1 << 17
 def split(text: bytes) -> tuple[Bytes, Bytes]:
     """The shape and the digits."""
     import numpy as np
+    import pyarrow as pa
 
     whole = np.frombuffer(text, np.uint8)
-    shape, is_digit = np.empty_like(whole), np.empty(len(whole), np.bool_)
+    shape, digit_bits = np.empty_like(whole), bytearray()
     for start in range(0, len(whole), _CACHE_BYTES):
         part = slice(start, start + _CACHE_BYTES)
         value = whole[part] - np.uint8(ord("0"))
-        value *= np.less(value, 10, out=is_digit[part]).view(np.uint8)
+        is_digit = value < 10
+        value *= is_digit.view(np.uint8)
         np.subtract(whole[part], value, out=shape[part])
-    return shape, pl.Series(whole).filter(pl.Series(is_digit)).to_numpy()
+        digit_bits += np.packbits(is_digit, bitorder="little").data
+    digits = pa.Array.from_buffers(pa.bool_(), len(whole), [None, pa.py_buffer(digit_bits)])
+    return shape, pl.Series(whole).filter(pl.Series(digits)).to_numpy()
 
 
 def restore(shapes: pl.Series, digits: pl.Series) -> pl.Series:
     """The texts, given each one's shape and digits."""
-    import numpy as np
-
     if shapes.is_empty():
         return pl.Series("text", [], pl.String)
-    text = np.frombuffer(_joined(shapes), np.uint8).copy()
-    text[text == ord("0")] = np.frombuffer(_joined(digits), np.uint8)
+    text = _bytes_of(shapes)
+    text.scatter((text == ord("0")).arg_true(), _bytes_of(digits))
     length = shapes.str.len_bytes().cast(pl.Int64)
-    whole = pl.lit(pl.Series([text.tobytes()])).first()
+    whole = pl.lit(text.implode().cast(pl.Binary)).first()
     spans = pl.DataFrame({"start": length.cum_sum() - length, "length": length})
     return spans.select(text=whole.bin.slice(pl.col("start"), pl.col("length")).cast(pl.String)).to_series()
 
 
-def _joined(texts: pl.Series) -> bytes:
-    joined: bytes = texts.str.join("").cast(pl.Binary).item()
-    return joined
+def _bytes_of(texts: pl.Series) -> pl.Series:
+    return texts.str.join("").cast(pl.Binary).cast(pl.List(pl.UInt8)).explode(empty_as_null=False)
 
 
 class Blinded(NamedTuple):
@@ -101,6 +102,15 @@ class ShapedTexts:
         """The `row` and `text` of every text that matches, and of some that differ from a match in digits alone."""
         rows = self.rows_where(self.shapes.str.contains(blind(regex).regex))
         return pl.DataFrame({"row": rows, "text": self.restore(rows)})
+
+    def clipped(self, characters: int) -> "ShapedTexts":
+        """With only the start of any longer text."""
+        if not (self.shapes.str.len_bytes() > characters).any():
+            return self
+        shapes = self.shapes.str.head(characters)
+        digit_counts = shapes.str.count_matches("0", literal=True).gather(self.shape_numbers)
+        digits = pl.select(pl.lit(self.digits).str.head(pl.lit(digit_counts))).to_series()
+        return ShapedTexts(shapes, self.shape_numbers, digits)
 
     def replaced(self, rows: pl.Series, texts: list[str]) -> "ShapedTexts":
         """With other texts in these rows. The old shapes are gone, unless another row has them."""

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import polars as pl
 import pytest
 
 from emrlens import Lens
@@ -65,8 +66,6 @@ def run(*arguments, **options):
 
 def store_bytes(lens):
     """Every file of the store as it lies on disk, and its Parquet files decoded."""
-    import polars as pl
-
     files = [path for path in lens.home.rglob("*") if path.is_file()]
     decoded = [pl.read_parquet(path).write_ndjson().encode() for path in files if path.suffix == ".parquet"]
     return b"".join([*map(Path.read_bytes, files), *decoded])

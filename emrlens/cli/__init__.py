@@ -18,6 +18,12 @@ from emrlens.cli.terminal import tell
 from emrlens.exceptions import EmrlensError
 
 _COULD_NOT_RUN = 2
+_LIBRARY_SETTINGS = {
+    "OPENBLAS_NUM_THREADS": "1",  # numpy would start a thread for each core, and we use none
+    # The allocators of Arrow and polars would hold on to what is freed.
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
+    "_RJEM_MALLOC_CONF": "muzzy_decay_ms:0",
+}
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -75,7 +81,7 @@ for _command in (ingest.ingest, search.search, errors.errors, status.status, dem
 
 def main() -> None:
     gc.set_threshold(100_000)  # at the default, a tenth of a search goes on collecting nothing among the imports
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # numpy would start a thread for each core, and we use none
+    os.environ.update(_LIBRARY_SETTINGS | os.environ)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     try:

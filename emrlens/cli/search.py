@@ -42,16 +42,16 @@ def search(
     where = filter_of(" ".join(query or ()), since, until)
     with Lens().store.reading() as snapshot:
         if count:
-            print(total := snapshot.count(where))
+            print(found := snapshot.count(where))
         else:
-            total, shown, pages = find_events(snapshot, where, limit, context)
+            found, has_more, pages = find_events(snapshot, where, limit, context)
             if as_json or as_csv:
                 (export.print_json if as_json else export.print_csv)(pages)
             else:
                 event_lines.print_events(pages, where, Pen(sys.stdout, colour))
-            if shown < total:
-                tell(f"The newest {shown:,} of {counted(total, 'event')}. Use --limit 0 for all.")
-        remark_on(where, snapshot, None if total else "" if count else "No events match.")
+            if has_more:
+                tell(f"Only the newest {counted(found, 'event')}. --limit 0 shows all, and --count counts them.")
+        remark_on(where, snapshot, None if found else "" if count else "No events match.")
 
 
 def remark_on(where: "Filter", snapshot: "Snapshot", if_empty: str | None) -> None:

@@ -23,7 +23,7 @@ _ONE_THREAD = dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_
 # Every batch needs the same large buffers. glibc would hand them back each time, and fault them in again.
 _KEEP_BUFFERS = {
     "MALLOC_MMAP_THRESHOLD_": str(16 << 20),
-    "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(32 << 20),
     "ARROW_DEFAULT_MEMORY_POOL": "system",
 }
 _ORPHAN_CHECK_SECONDS = 0.2

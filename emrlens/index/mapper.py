@@ -20,8 +20,8 @@ from emrlens.store.protocol import Generation, Sink, Written
 
 # Weights are bytes of text, and this much more for each line: about the memory that it takes besides.
 _LINE_WEIGHT = 40
-_BATCH_WEIGHT = 10_000_000
-_SEGMENT_WEIGHT = 48_000_000  # of shapes, digits and rows, which is some 130 MB of ordinary logs
+_BATCH_WEIGHT = 8_000_000
+_SEGMENT_WEIGHT = 32_000_000  # of shapes, digits and rows, which is some 90 MB of ordinary logs
 _MILLISECOND = 1000
 _CLASSIFIER = Classifier()  # what it remembers serves every task of this process
 

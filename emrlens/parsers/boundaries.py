@@ -1,5 +1,6 @@
 """Which lines start a record, and from which line a log can be parsed again with the same result."""
 
+from bisect import bisect_left
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -152,13 +153,14 @@ class _Run:
         long = ~self.within(index[firsts], index[lasts], MAX_LOOSE_LINES)
         if not long.any():
             return
-        offsets = self._offsets[index]
-        loose = np.append(np.flatnonzero((self.after == State.LOOSE) & ~self._lines.announced), len(index))
+        # For one number at a time, bisect on a memoryview is several times faster than numpy.
+        lines, offsets = index.data, self._offsets[index].data
+        loose = np.append(np.flatnonzero((self.after == State.LOOSE) & ~self._lines.announced), len(index)).data
         for start, last in zip(firsts[long].tolist(), lasts[long].tolist(), strict=True):
             while start <= last:
                 starts[start] = True
                 start = min(
-                    loose[loose.searchsorted(index.searchsorted(index[start] + MAX_LOOSE_LINES))],
-                    index.searchsorted(index[start] + MAX_RECORD_LINES),
-                    offsets.searchsorted(offsets[start] + MAX_RECORD_BYTES),
+                    loose[bisect_left(loose, bisect_left(lines, lines[start] + MAX_LOOSE_LINES))],
+                    bisect_left(lines, lines[start] + MAX_RECORD_LINES),
+                    bisect_left(offsets, offsets[start] + MAX_RECORD_BYTES),
                 )

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from emrlens.events import LEVEL_WORDS, LEVELS
 from emrlens.parsers import headers, traces
+from emrlens.parsers.limits import MAX_ANALYSED_CHARACTERS
 from emrlens.parsers.noise import noisy_rows
 from emrlens.parsers.records import Records
 from emrlens.parsers.secrets import mask_secrets
@@ -29,8 +30,9 @@ class Events(NamedTuple):
 
 def parse_events(records: Records, file_times: pl.Series, zone: str) -> Events:
     """`file_times` has an entry for each log, from which stamps without a year take it."""
-    texts = mask_secrets(records.texts, records.rows["cut"])
-    spans = headers.find_spans(texts.shapes)
+    whole = mask_secrets(records.texts, records.rows["cut"])
+    spans = headers.find_spans(whole.shapes)
+    texts = whole.clipped(MAX_ANALYSED_CHARACTERS)
     shapes = spans.with_columns(shape=texts.shapes)
     count = records.rows.height
     rows = records.rows.with_columns(
@@ -38,7 +40,7 @@ def parse_events(records: Records, file_times: pl.Series, zone: str) -> Events:
         *_header_values(texts, shapes),
         noise=pl.repeat(False, count, eager=True).scatter(noisy_rows(texts), True),
     )
-    return Events(texts, spans, rows.with_columns(_spread(_errors(texts, shapes, rows["level"]), count)))
+    return Events(whole, spans, rows.with_columns(_spread(_errors(texts, shapes, rows["level"]), count)))
 
 
 def _times(texts: ShapedTexts, shapes: pl.DataFrame, file_times: pl.Series, zone: str) -> pl.Series:

@@ -105,11 +105,11 @@ class Classifier:
 
     def classify(self, shapes: pl.Series, shape_numbers: NDArray[np.int32]) -> Lines:
         kind_of, leads, follows = (column.to_numpy() for column in self._traits(shapes))
-        places = np.flatnonzero((kind_of != Kind.BLANK)[shape_numbers])
-        numbers = shape_numbers[places]
+        places = np.flatnonzero((kind_of != Kind.BLANK).take(shape_numbers))
+        numbers = shape_numbers.take(places).astype(np.intp)
         announced = np.zeros(len(places), np.bool_)
-        announced[1:] = leads[numbers[:-1]] & follows[numbers[1:]]
-        return Lines(places, kind_of[numbers], announced)
+        announced[1:] = leads.take(numbers[:-1]) & follows.take(numbers[1:])
+        return Lines(places, kind_of.take(numbers), announced)
 
     def _traits(self, shapes: pl.Series) -> pl.DataFrame:
         hashed = pl.DataFrame({"shape": shapes, "hash": shapes.hash()})

@@ -22,7 +22,8 @@ KNOWN_NOISE = tuple(
 
 
 def _in_first_line(*known: Noise) -> str:
-    return rf"^[^\n]*?(?:{'|'.join(noise.line for noise in known)})"
+    """java.util.logging puts its time on a line of its own, above that."""
+    return rf"^(?:[^\n]{{19,24}}[AP]M [^\n]*\n)?[^\n]*?(?:{'|'.join(noise.line for noise in known)})"
 
 
 def noisy_rows(texts: ShapedTexts) -> pl.Series:

@@ -75,7 +75,8 @@ def _hadoop_ids(text: str) -> Origin:
 
 @lru_cache(maxsize=1024)
 def _place_of_folder(folder: str) -> Place:
-    if (job := _SERVERLESS.match(folder) or _EKS.match(folder)) and not re.search(CONTAINER_ID, folder):
+    in_container = _CONTAINER.match(folder)
+    if "/jobs/" in folder and not in_container and (job := _SERVERLESS.match(folder) or _EKS.match(folder)):
         below_cluster = _ARCHIVED.sub("/", folder[job.start("cluster") :])
         return Place(Origin(**job.groupdict()), below_cluster, below_cluster)
 
@@ -87,7 +88,7 @@ def _place_of_folder(folder: str) -> Place:
 
     # Below a cluster's folder, a log is the same log wherever that folder was copied to.
     portable = f"{cluster}{folder[in_cluster.end() :]}" if in_cluster else folder
-    if in_container := _CONTAINER.match(folder):
+    if in_container:
         return Place(origin, in_container[1] + folder[in_container.end() :], in_container[1] + "/")
     if in_step and step and (cluster or not step.isdigit()):
         owner = f"{cluster or '-'}/steps/{step}"

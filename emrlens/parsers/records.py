@@ -13,6 +13,8 @@ from emrlens.parsers.boundaries import find_boundaries
 from emrlens.parsers.line_kinds import Classifier
 from emrlens.shapes import Bytes, ShapedTexts, split
 
+_BLANK_END = f"\n[\n{BLANKS}]*$"
+
 
 class Piece(NamedTuple):
     """Consecutive bytes of a log. Only at the log's end may they stop within a line."""
@@ -37,12 +39,11 @@ def split_records(pieces: Sequence[Piece], classifier: Classifier) -> tuple[Reco
     byte_edges = _with_zero(np.cumsum(is_cut + [len(piece.data) for piece in pieces]))
     edges = np.searchsorted(offsets, byte_edges)
 
-    line_shapes, line_numbers = _distinct(shape, offsets)
-    lines = classifier.classify(line_shapes, line_numbers)
+    lines = classifier.classify(*_distinct(shape, offsets))
     found = find_boundaries(lines, offsets, edges, [piece.start.state for piece in pieces], edges[1:] - is_cut)
 
     shapes, numbers = _distinct(shape, offsets[np.append(found.starts, edges[-1])])
-    digit_offsets = _with_zero(np.cumsum(shapes.str.count_matches("0", literal=True).to_numpy()[numbers]))
+    digit_offsets = _with_zero(np.cumsum(shapes.str.count_matches("0", literal=True).to_numpy().take(numbers)))
     texts = ShapedTexts(
         shapes, pl.Series(numbers, dtype=pl.UInt32), pl.Series(_slices(digits, digit_offsets, pa.string()))
     )
@@ -104,6 +105,6 @@ def _distinct(data: Bytes, offsets: NDArray[np.int32]) -> tuple[pl.Series, NDArr
     if texts.str.contains("\r", literal=True).any():
         texts = texts.str.replace_all("\r\n", "\n", literal=True)
     texts = texts.str.strip_suffix("\n")
-    if (ends_blank := texts.str.strip_chars_end(BLANKS).str.ends_with("\n")).any():
-        texts.scatter(ends_blank.arg_true(), texts.filter(ends_blank).str.replace(f"\n[\n{BLANKS}]*$", ""))
+    if (ends_blank := texts.str.contains(_BLANK_END)).any():
+        texts.scatter(ends_blank.arg_true(), texts.filter(ends_blank).str.replace(_BLANK_END, ""))
     return texts, encoded.indices.to_numpy()

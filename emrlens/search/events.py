@@ -17,8 +17,8 @@ _PAGE_EVENTS = 100_000
 
 
 class Matches(NamedTuple):
-    total: int
     shown: int
+    has_more: bool  # older events match too
     pages: Iterator[pl.DataFrame]  # at least one; they are read from the snapshot as they are asked for
 
 
@@ -36,7 +36,8 @@ def find_events(snapshot: Snapshot, where: Filter, limit: int, context: int = 0)
     """The newest `limit` matches (0: all), oldest first. `context` adds neighbours, `match` and `after_gap`."""
     if limit < 0 or context < 0:
         raise QueryError("the limit and the context cannot be negative")
-    total, matches = snapshot.find(where, limit or None)
+    found = snapshot.find(where, limit + 1 if limit else None)
+    matches = found.tail(limit) if limit else found
     events = matches.to_frame("event")
     if context:
         events = snapshot.around(matches, context).with_columns(match=pl.col("event").is_in(matches.implode()))
@@ -46,4 +47,4 @@ def find_events(snapshot: Snapshot, where: Filter, limit: int, context: int = 0)
             wanted = events.slice(start, _PAGE_EVENTS)
             yield snapshot.fetch(wanted["event"]).with_columns(*wanted.drop("event"))
 
-    return Matches(total, len(matches), pages())
+    return Matches(len(matches), len(found) > len(matches), pages())

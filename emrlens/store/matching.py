@@ -19,10 +19,11 @@ from emrlens.query.filters import And, Compare, Condition, Contains, Equals, Exi
 from emrlens.query.predicates import holds, regex_of
 from emrlens.shapes import blind
 from emrlens.store.origins import ORIGIN_FIELDS, read_origins
-from emrlens.store.segment import COLUMNS, HEADER_FIELDS, Segment, is_extra
+from emrlens.store.segment import COLUMNS, Segment, columns_for, is_extra, with_derived
 
 _Truth = pl.Expr | bool  # a bool where it is the same for the whole segment
 _SHAPE = pl.col("shape")
+_RESTORED_AT_ONCE = 50_000
 
 
 class _Bounds(NamedTuple):
@@ -44,21 +45,20 @@ class Matcher:
         if _bounds(self._where, lambda condition: _by_time(condition, segment)).possibly is False:
             return _NO_ROWS
         needs_shapes = not self._fields <= {*COLUMNS, *ORIGIN_FIELDS}
-        shapes = segment.shapes(self._fields.intersection(HEADER_FIELDS)) if needs_shapes else pl.DataFrame()
+        shapes = segment.shapes(self._fields) if needs_shapes else pl.DataFrame()
         surely, possibly = _bounds(self._where, lambda condition: self._without_text(condition, shapes))
         if possibly is False:
             return _NO_ROWS
         if surely is possibly:
             return segment.rows_where(_expression(surely))["row"]
-        candidates = segment.rows_where(_expression(possibly), sure=_expression(surely))
-        unsure = candidates.filter(~pl.col("sure"))["row"]
+        is_sure = _expression(surely).alias("sure")
+        candidates = segment.rows_where(_expression(possibly), is_sure, *columns_for(self._fields))
         decided = _bounds(self._where, lambda condition: _both(self._exact[condition])).surely
-        matches = (
-            segment.read(unsure, self._fields).with_columns(row=unsure).filter(decided)["row"]
-            if len(unsure)
-            else unsure
-        )
-        return pl.concat([candidates.filter("sure")["row"], matches]).sort()
+        matches = [
+            with_derived(unsure, shapes, self._fields).filter(decided)["row"]
+            for unsure in candidates.filter(~pl.col("sure")).iter_slices(_RESTORED_AT_ONCE)
+        ]
+        return pl.concat([candidates.filter("sure")["row"], *matches]).sort()
 
     def _without_text(self, condition: Condition, shapes: pl.DataFrame) -> _Bounds:
         if condition.field in (*COLUMNS, *ORIGIN_FIELDS):

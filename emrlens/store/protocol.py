@@ -76,11 +76,6 @@ class Update:
     files: list[SeenFile] = field(default_factory=list)
 
 
-class Found(NamedTuple):
-    total: int
-    events: pl.Series  # references, oldest first, that only the same snapshot can fetch
-
-
 class Holdings(NamedTuple):
     location: str
     stored_bytes: int
@@ -129,8 +124,8 @@ class Snapshot(Protocol):
 
     def count(self, where: Filter) -> int: ...
 
-    def find(self, where: Filter, limit: int | None) -> Found:
-        """The newest `limit` matches, or all."""
+    def find(self, where: Filter, limit: int | None) -> pl.Series:
+        """The newest `limit` matches, or all, oldest first, as references that only this snapshot can fetch."""
 
     def around(self, events: pl.Series, count: int) -> pl.DataFrame:
         """Each `event` with up to `count` neighbours on either side, log by log and in the order of their lines.

@@ -28,35 +28,29 @@ class Segment(NamedTuple):
     replaced_from: dict[int, int]  # generation -> the first of its lines here that no longer counts
 
     def shapes(self, fields: Collection[str]) -> pl.DataFrame:
-        """The shapes, with the spans of these header fields."""
-        spans = [f"{field}_{edge}" for field in fields for edge in ("start", "length")]
+        """The shapes, with the spans that these fields need."""
+        cut = [field for field in HEADER_FIELDS if field in fields or (field == "message" and "pattern" in fields)]
+        spans = [f"{field}_{edge}" for field in cut for edge in ("start", "length")]
         with self._reading():
             return self._scan("shapes").select("shape", "is_json", *spans).collect(engine="in-memory")
 
-    def rows_where(self, wanted: pl.Expr, **more: pl.Expr) -> pl.DataFrame:
+    def rows_where(self, wanted: pl.Expr, *more: pl.Expr | str) -> pl.DataFrame:
         """The `row` of each event that still counts and is wanted."""
         if self.replaced_from:
             end = pl.col("generation").replace_strict(self.replaced_from, default=None, return_dtype=pl.Int64)
             wanted &= (pl.col("line") < end).fill_null(True)
         with self._reading():
-            return self._scan("events").with_row_index("row").filter(wanted).select("row", **more).collect()
+            return self._scan("events").with_row_index("row").filter(wanted).select("row", *more).collect()
 
     def read(self, rows: pl.Series, fields: Collection[str]) -> pl.DataFrame:
         """`event`, `generation` and those of the fields that the segment holds, for rows in rising order."""
-        derived = [field for field in fields if field in ("text", "pattern", *HEADER_FIELDS) or is_extra(field)]
-        columns = [column for column in COLUMNS if column in fields or column == "generation"]
         first, last = (rows[0], rows[-1]) if len(rows) else (0, -1)
         with self._reading():
-            scan = self._scan("events").select(*columns, *(("shape", "digits", "fields") if derived else ()))
+            scan = self._scan("events").select(columns_for(fields))
             events = scan.slice(first, last - first + 1).collect(engine="in-memory")[rows - first]
-        events = events.with_columns(event=rows.cast(pl.UInt64) + (self.id << _ROW_BITS))
-        if derived:
-            shapes = self.shapes(HEADER_FIELDS)[events["shape"]]
-            events = events.drop("shape").hstack(shapes).with_columns(restore(shapes["shape"], events["digits"]))
-            events = events.select("event", *columns, *(_derived(field).alias(field) for field in derived))
-        if "pattern" in derived:
-            events = events.with_columns(short_ids(events["pattern"]))
-        return events
+        if "shape" in events.columns:
+            events = with_derived(events, self.shapes(fields), fields)
+        return events.with_columns(event=rows.cast(pl.UInt64) + (self.id << _ROW_BITS))
 
     def _scan(self, part: str) -> pl.LazyFrame:
         return pl.scan_parquet(f"{self.stem}.{part}.parquet", glob=False, hive_partitioning=False)
@@ -71,6 +65,25 @@ class Segment(NamedTuple):
 
 def is_extra(field: str) -> bool:
     return field == "fields" or field.startswith(EXTRA_PREFIX)
+
+
+def _is_derived(field: str) -> bool:
+    return field in ("text", "pattern", *HEADER_FIELDS) or is_extra(field)
+
+
+def columns_for(fields: Collection[str]) -> list[str]:
+    """The stored columns that these fields are, or are made from."""
+    columns = [column for column in COLUMNS if column in fields or column == "generation"]
+    return columns + ["shape", "digits"] * any(map(_is_derived, fields)) + ["fields"] * any(map(is_extra, fields))
+
+
+def with_derived(events: pl.DataFrame, shapes: pl.DataFrame, fields: Collection[str]) -> pl.DataFrame:
+    """Turns the `columns_for` some fields into those fields."""
+    kept = [column for column in events.columns if column not in ("shape", "digits", "fields")]
+    shapes = shapes[events["shape"]]
+    events = events.drop("shape").hstack(shapes).with_columns(restore(shapes["shape"], events["digits"]))
+    events = events.select(*kept, *(_derived(field).alias(field) for field in fields if _is_derived(field)))
+    return events.with_columns(short_ids(events["pattern"])) if "pattern" in fields else events
 
 
 def _derived(field: str) -> pl.Expr:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import TypeVar
 
@@ -18,7 +19,7 @@ from emrlens.query.plans import MERGED_COUNTS, Plan
 from emrlens.store import catalog
 from emrlens.store.matching import Matcher
 from emrlens.store.origins import ORIGIN_FIELDS, with_origins
-from emrlens.store.protocol import Found, Holdings, SeenFile
+from emrlens.store.protocol import Holdings, SeenFile
 from emrlens.store.segment import COLUMNS, Segment, as_shown, by_segment
 
 _Item = TypeVar("_Item")
@@ -52,16 +53,20 @@ class EmbeddedSnapshot:
         matcher = Matcher(where, self._connection)
         return sum(_each(self._segments.values(), lambda segment: len(matcher.rows(segment))))
 
-    def find(self, where: Filter, limit: int | None) -> Found:
-        matches = _each(self._segments.values(), Matcher(where, self._connection).rows)
-        waiting = [(segment, rows) for segment, rows in zip(self._segments.values(), matches, strict=True) if len(rows)]
-        newest = _concat([], _ORDER)
+    def find(self, where: Filter, limit: int | None) -> pl.Series:
+        matcher = Matcher(where, self._connection)
+
+        def of_segment(segment: Segment) -> list[pl.DataFrame]:
+            return [_newest(segment.read(rows, _ORDER), limit)] if len(rows := matcher.rows(segment)) else []
+
+        waiting, newest = list(self._segments.values()), _concat([], _ORDER)
         at_once = pl.thread_pool_size() if limit else len(waiting)
-        while waiting and not (limit and newest.height == limit and waiting[0][0].last_time < newest["time"][0]):
-            parts = _each(waiting[:at_once], lambda match: _newest(match[0].read(match[1], _ORDER), limit))
-            newest = _newest(_concat([newest, *parts], _ORDER), limit).sort(_ORDER)
+        while waiting and not (newest.height == limit and waiting[0].last_time < newest["time"][0]):
+            if parts := list(chain(*_each(waiting[:at_once], of_segment))):
+                newest = _newest(_concat([newest, *parts], _ORDER), limit).sort(_ORDER)
             del waiting[:at_once]
-        return Found(sum(map(len, matches)), newest["event"])
+            at_once *= 2  # a search that has not ended yet is for something rare
+        return newest["event"]
 
     def around(self, events: pl.Series, count: int) -> pl.DataFrame:
         centres = self._read(events, _ORDER)
@@ -110,7 +115,7 @@ class EmbeddedSnapshot:
         def of_segment(segment: Segment) -> list[pl.DataFrame]:
             return [partial(segment.read(rows, fields))] if len(rows := matcher.rows(segment)) else []
 
-        parts = [part for parts in _each(self._segments.values(), of_segment) for part in parts]
+        parts = list(chain(*_each(self._segments.values(), of_segment)))
         partials = with_origins(pl.concat(parts or [partial(_concat([], fields))]), self._connection, plan.by)
         return as_shown(
             partials.sort("generation", maintain_order=True).group_by(keys, maintain_order=True).agg(*MERGED_COUNTS)

@@ -3,6 +3,7 @@ import io
 import json
 import os
 import re
+import shlex
 import subprocess
 
 import pytest
@@ -69,7 +70,7 @@ def test_csv_holds_no_formula(emrlens):
 
 def test_count_is_one_number_and_a_limit_is_remarked_on(emrlens):
     assert emrlens("search", "level:ERROR", "--count", "--limit", "1").stdout == "2\n"
-    assert "The newest 1 of 3 events" in emrlens("search", "--limit", "1").stderr
+    assert ["Only the newest" in emrlens("search", "--limit", limit).stderr for limit in "23"] == [True, False]
 
 
 def test_errors_shows_groups_and_says_how_much_noise_it_left_out(emrlens):
@@ -118,8 +119,6 @@ def test_shell_completion():
 
 
 def test_the_commands_that_the_demo_suggests_work(tmp_path):
-    import shlex
-
     suggested = [
         shlex.split(line)[1:] for line in run("demo", cwd=tmp_path).stdout.splitlines() if line.startswith("  emrlens")
     ]

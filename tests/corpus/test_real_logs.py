@@ -6,6 +6,7 @@ import os
 import random
 import re
 import subprocess
+from bisect import bisect_right
 from collections import defaultdict
 from datetime import UTC, datetime
 
@@ -50,8 +51,6 @@ def test_events_give_back_every_non_blank_line(every_text_file):
 
 
 def test_search_finds_the_events_that_hold_the_lines_grep_finds(every_text_file):
-    from bisect import bisect_right
-
     lens, folder, files = every_text_file
     chance = random.Random(2)
     starts = {str(path): [line for line, _ in events] for path, events in files.items()}

@@ -11,6 +11,7 @@ import pytest
 from helpers import EMRLENS, numbered, run, texts, write
 
 from emrlens import Lens, StoreError
+from emrlens.query.filters import EVERYTHING
 from emrlens.store.catalog import FORMAT
 
 FILES, LINES = 40, 30_000
@@ -70,12 +71,10 @@ def test_a_second_writer_waits_and_readers_do_not(lens, logs):
 
 
 def test_a_reader_sees_one_commit_throughout(lens, logs):
-    from emrlens.query.filters import EVERYTHING
-
     lens.ingest(write(logs / "app.log", "on"))
     with lens.store.reading() as snapshot:
         lens.ingest(write(logs / "app.log", "one\ntwo\n"))
-        assert snapshot.fetch(snapshot.find(EVERYTHING, None).events)["text"].to_list() == ["on"]
+        assert snapshot.fetch(snapshot.find(EVERYTHING, None))["text"].to_list() == ["on"]
 
 
 @pytest.mark.parametrize("files_written", [0, 1, 3])

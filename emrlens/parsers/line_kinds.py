@@ -13,6 +13,7 @@ from emrlens.parsers.headers import regex_of
 from emrlens.parsers.layouts import LAYOUTS, json_lines
 from emrlens.parsers.layouts.parts import LEVEL_WORD, Keeps
 from emrlens.parsers.layouts.services import JAVA_LOGGING_TIME
+from emrlens.parsers.limits import MAX_ANALYSED_CHARACTERS
 from emrlens.parsers.traces import EXCEPTION_CLASS
 
 
@@ -116,6 +117,7 @@ class Classifier:
         known = self._known.filter(pl.col("hash").is_in(hashed["hash"].implode()))
         new = hashed.filter(~pl.col("hash").is_in(known["hash"].implode())).unique("hash")
         if new.height:
+            new = new.with_columns(pl.col("shape").str.head(MAX_ANALYSED_CHARACTERS))
             new = new.with_columns(alarming=_has(_ALARMING), introduces=_has(_INTRODUCES)).with_columns(kind=self._kind)
             leads, follows = zip(*_ANNOUNCEMENTS, strict=True)
             new = new.select("hash", "kind", leads=_bits(*leads), follows=_bits(*follows))

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.bench import SHARED, Bench
 
-SUITES = ("tree", "shapes")
+SUITES = ("tree", "shapes", "aggregated", "s3")
 
 
 def main() -> int:

@@ -10,9 +10,12 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from statistics import median
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import psutil
+
+if TYPE_CHECKING:
+    from tests.aws_server import Server
 
 SHARED = Path(__file__).parent.parent.parent / "shared"
 EMRLENS = str(Path(sys.executable).with_name("emrlens"))
@@ -46,6 +49,12 @@ class Bench:
         self.environment = os.environ | {"EMRLENS_HOME": str(self.home)}
         scan = f"find {shlex.quote(str(tree))} -type f -print0 | xargs -0 cat | zcat | grep -ci exception"
         self.z = self.seconds(["sh", "-c", scan])
+
+    def use(self, server: "Server") -> None:
+        """Points the commands at a local server, and at no other."""
+        own = {name: value for name, value in self.environment.items() if not name.startswith("AWS_")}
+        no_files = dict.fromkeys(("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"), os.devnull)
+        self.environment = own | no_files | server.environment | {"AWS_EC2_METADATA_DISABLED": "true"}
 
     def empty_store(self) -> None:
         shutil.rmtree(self.home, ignore_errors=True)

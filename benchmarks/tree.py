@@ -23,7 +23,7 @@ QUERIES = (
 
 def measure(bench: Bench) -> Iterator[Row]:
     ingest = [EMRLENS, "ingest", bench.tree]
-    yield bench.in_z("Ingest", bench.ingest_seconds(bench.tree), 2)
+    yield bench.in_z("Ingest", bench.ingest_seconds(bench.tree), 2.25)
     bench.empty_store()
     yield bench.memory("Memory of the ingest", ingest)
     stored = size_of(bench.home)

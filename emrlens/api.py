@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from emrlens.ingest.run import Observer, Summary
     from emrlens.search.events import Moment
     from emrlens.search.status import Status
+    from emrlens.sources.aws import Aws
     from emrlens.store.protocol import Store
 
 SEARCH_LIMIT = 50
@@ -23,7 +24,16 @@ SEARCH_LIMIT = 50
 class Lens:
     """The logs stored in one folder: `home`, else $EMRLENS_HOME, else the user's data folder."""
 
-    def __init__(self, home: str | os.PathLike[str] | None = None) -> None:
+    def __init__(
+        self,
+        home: str | os.PathLike[str] | None = None,
+        *,
+        profile: str | None = None,
+        region: str | None = None,
+        endpoint_url: str | None = None,
+    ) -> None:
+        """The other arguments are for AWS, where they override the standard chain."""
+        self._aws_options = (profile, region, endpoint_url)
         if not (home := home or os.environ.get("EMRLENS_HOME")):
             from platformdirs import user_data_dir
 
@@ -36,12 +46,22 @@ class Lens:
         *sources: str | os.PathLike[str],
         timezone: str = "UTC",
         workers: int | None = None,
+        since: Moment = None,
+        include: str | Sequence[str] = (),
+        exclude: str | Sequence[str] = (),
         observer: Observer | None = None,
     ) -> Summary:
-        """Stores what is new in files, folders, globs or "-". What cannot be read is in the summary's `problems`."""
-        from emrlens.ingest.run import Observer, ingest
+        """Stores what is new in files, folders, globs, s3:// URLs, clusters or "-".
 
-        return ingest([os.fspath(source) for source in sources], self.store, timezone, workers, observer or Observer())
+        What cannot be read is in the summary's `problems`.
+        """
+        from emrlens.ingest.run import Observer, Options, ingest
+        from emrlens.query.moments import parse_moment
+        from emrlens.sources.selection import Selection
+
+        selection = Selection(None if since is None else parse_moment(since), _listed(include), _listed(exclude))
+        options = Options(timezone, workers, selection, self._aws())
+        return ingest([os.fspath(source) for source in sources], self.store, options, observer or Observer())
 
     def search(
         self,
@@ -81,9 +101,8 @@ class Lens:
         from emrlens.search.errors import rank_errors
         from emrlens.search.events import filter_of
 
-        keys = [by] if isinstance(by, str) else by
         with self.store.reading() as snapshot:
-            return rank_errors(snapshot, filter_of(query, since, until), keys, limit, noise=noise).groups
+            return rank_errors(snapshot, filter_of(query, since, until), _listed(by), limit, noise=noise).groups
 
     def status(self) -> Status:
         """What is stored."""
@@ -91,3 +110,12 @@ class Lens:
 
         with self.store.reading() as snapshot:
             return status_of(snapshot)
+
+    def _aws(self) -> Aws:
+        from emrlens.sources.aws import Aws
+
+        return Aws(*self._aws_options)
+
+
+def _listed(names: str | Sequence[str]) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names

@@ -67,10 +67,12 @@ FIELDS = (
     "fields",
 )
 # Keys of `fields` that a query may name without the prefix.
-KNOWN_EXTRAS = ("status", "bytes", "pid")
+KNOWN_EXTRAS = ("status", "bytes", "pid", "job", "stage", "task", "executor", "took")
 EXTRA_PREFIX = "fields."
+HISTORY_FIELDS = '{"record":'  # how the `fields` of a record of history start
 
 APPLICATION_ID = r"application_[0-9]+_[0-9]+"
+SPARK_APPLICATION_ID = r"app-[0-9]{14}-[0-9]{4,}|local-[0-9]{13}|spark-[0-9a-f]{32}"  # without YARN
 JOB_ID = r"job_[0-9]{10,}_[0-9]+"
 CONTAINER_ID = r"container_(?:e[0-9]+_)?[0-9]+_[0-9]+_[0-9]+_[0-9]+"
 ATTEMPT_ID = r"attempt_[0-9]+_[0-9]+_(?:[mr]|[0-9]+_[0-9]+)_[0-9]+_[0-9]+"
@@ -81,6 +83,8 @@ _HADOOP_1_TIME_DIGITS = 12  # yyyyMMddHHmm, where YARN has 13 digits of millisec
 
 def application_of(identifier: str) -> str:
     """The application that a container, attempt or job id belongs to. Before YARN, that is the job."""
-    [(started, number), *_] = _CLUSTER_TIME_AND_NUMBER.findall(identifier)
+    if not (found := _CLUSTER_TIME_AND_NUMBER.search(identifier)):
+        return identifier
+    started, number = found.groups()
     before_yarn = len(started) == _HADOOP_1_TIME_DIGITS and identifier.startswith(("job_", "attempt_"))
     return f"{'job' if before_yarn else 'application'}_{started}_{number}"

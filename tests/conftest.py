@@ -1,3 +1,6 @@
+import os
+import uuid
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -24,6 +27,33 @@ def pytest_sessionfinish(session):
 def _own_home(tmp_path, monkeypatch):
     monkeypatch.setenv("EMRLENS_HOME", str(tmp_path / "home"))
     monkeypatch.delenv("NO_COLOR", raising=False)
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("AWS_CONFIG_FILE", str(tmp_path / "aws-config"))
+    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(tmp_path / "aws-credentials"))
+
+
+@pytest.fixture(scope="session")
+def _aws_server():
+    from aws_server import Server
+
+    with Server().running() as server:
+        yield server
+
+
+@pytest.fixture
+def aws(_aws_server, _own_home, monkeypatch):
+    for name, value in _aws_server.environment.items():
+        monkeypatch.setenv(name, value)
+    _aws_server.reset()
+    return _aws_server
+
+
+@pytest.fixture
+def bucket(aws):
+    aws.client("s3").create_bucket(Bucket=(name := f"logs-{uuid.uuid4().hex}"))
+    return name
 
 
 @pytest.fixture

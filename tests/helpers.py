@@ -40,6 +40,18 @@ def texts(lens, query="*"):
     return stored(lens, query)["text"].to_list()
 
 
+def comparable(lens, query="*"):
+    """Events without their paths and inferred times."""
+    events = lens.search(query, limit=0).drop("path").with_columns(pl.when(~pl.col("time_inferred")).then("time"))
+    return events.sort(pl.all()).rows()
+
+
+def ingested(home, *sources, **options):
+    lens = Lens(home)
+    assert lens.ingest(*sources, **options).problems == []
+    return lens
+
+
 def events_of(content, name="app.log", modified="2025-03-02", **options):
     with TemporaryDirectory() as folder:
         lens = Lens(f"{folder}/home")

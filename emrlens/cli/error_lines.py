@@ -37,7 +37,8 @@ def _described(group: dict[str, Any], keys: list[str], pen: Pen, width: int) -> 
     if named := [f"{key} {'(none)' if group[key] is None else group[key]}" for key in keys if key != "fingerprint"]:
         yield pen(fitted(", ".join(named)), "cyan", bold=True)
     message = (group["message"].strip() or group["text"]).partition("\n")[0]
-    cause = _line_stating(group["exception"], group["text"], fitted(message))
+    trace = group["message"] if (group["exception"] or "") in group["message"] else group["text"]
+    cause = _line_stating(group["exception"], trace, fitted(message))
     if not (cause and message.startswith("Traceback (")):
         yield pen(fitted(f"{group['level'] or ''} {message}"), LEVEL_COLOURS.get(group["level"], "red"))
     if cause:

@@ -1,5 +1,6 @@
 """Events as people read them: under their file's name on a terminal, and as path:line:text in a pipe."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -7,12 +8,14 @@ from typing import Any
 import polars as pl
 
 from emrlens.cli.terminal import LEVEL_COLOURS, Pen, short_path
+from emrlens.events import HISTORY_FIELDS
 from emrlens.query.filters import Contains, Filter, Regex, conditions
 from emrlens.query.predicates import regex_of
 
 _Event = dict[str, Any]
 _IDS = ("cluster", "node", "step", "application", "container", "attempt")
 _GUTTER = 7
+_LONG_RECORD = 200
 
 
 def print_events(pages: Iterable[pl.DataFrame], where: Filter, pen: Pen) -> None:
@@ -57,8 +60,10 @@ def _numbered(event: _Event, pen: Pen) -> Iterator[str]:
     hits = {part for hit in event["hits"] if event["match"] for part in hit.split("\n") if part}
     hit = re.compile(f"({'|'.join(map(re.escape, sorted(hits, key=len, reverse=True)))})") if hits else None
     colour = LEVEL_COLOURS.get(event["level"]) or ("red" if event["fingerprint"] else None)
-    for below, line in enumerate(event["text"].split("\n")):
-        number = pen(str(event["line"] + below).rjust(_GUTTER), None if below else "green", dim=below > 0)
+    brief = _in_brief(event["fields"], hits) if len(event["text"]) > _LONG_RECORD else None
+    for below, line in enumerate((brief or event["text"]).split("\n")):
+        label = "" if brief and below else str(event["line"] + below)
+        number = pen(label.rjust(_GUTTER), None if below else "green", dim=below > 0)
         is_frame = line.lstrip().startswith(("at ", "... ")) and below > 0
         pieces = (
             pen(piece, bold=True, reverse=True)
@@ -67,3 +72,14 @@ def _numbered(event: _Event, pen: Pen) -> Iterator[str]:
             for n, piece in enumerate(hit.split(line) if hit else [line])
         )
         yield f"{number} {''.join(pieces)}"
+
+
+def _in_brief(fields: str | None, hits: set[str]) -> str | None:
+    """A record of history can fill a screen, so its fields stand for it unless a match lies outside them."""
+    if not (fields and fields.startswith(HISTORY_FIELDS)):
+        return None
+    typed = json.loads(fields)
+    record, error = typed.pop("record"), str(typed.pop("error", ""))
+    facts = (f"{key}={value}" for key, value in typed.items() if not isinstance(value, dict))
+    brief = f"{' '.join((str(record), *facts))}\n{error}".rstrip()
+    return brief if all(hit in brief for hit in hits) else None

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from emrlens.api import Lens
-from emrlens.cli.options import Json
+from emrlens.cli.options import EndpointUrl, Json, Profile, Region
 from emrlens.cli.terminal import counted, short_path, tell
 
 _DONE_IN_PART = 1
@@ -17,8 +17,19 @@ _DONE_IN_PART = 1
 
 def ingest(
     sources: Annotated[
-        list[str], typer.Argument(metavar="SOURCE...", help="Files, folders, globs, or - for standard input.")
+        list[str],
+        typer.Argument(metavar="SOURCE...", help="Files, folders, globs, s3:// URLs, cluster ids, or - for stdin."),
     ],
+    since: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Only files written since: 2h, yesterday or ISO 8601.")
+    ] = None,
+    include: Annotated[
+        list[str] | None, typer.Option(metavar="PATTERN", help="Only files or folders such as steps or 'stderr*'.")
+    ] = None,
+    exclude: Annotated[list[str] | None, typer.Option(metavar="PATTERN", help="No such files or folders.")] = None,
+    profile: Profile = None,
+    region: Region = None,
+    endpoint_url: EndpointUrl = None,
     timezone: Annotated[str, typer.Option(metavar="ZONE", help="The zone of times that name none.")] = "UTC",
     workers: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Processes to use; one per core if left out.")
@@ -27,15 +38,24 @@ def ingest(
 ) -> None:
     """Store logs so that they can be searched.
 
-    Plain, gzip, bzip2, xz and zstd files are read. Each line is stored once, however often it is ingested.
+    It reads plain and compressed text, zip and tar, YARN's aggregated logs, job history and Spark's event logs.
+    Each line is stored once, however often it is ingested.
 
-    Example: emrlens ingest logs/j-2AB3CD4EF5GH6
+    Example: emrlens ingest s3://my-logs/j-2AB3CD4EF5GH6
     """
     from emrlens.cli.progress import ProgressBar
 
     started = time.monotonic()
     with ProgressBar(shown=sys.stderr.isatty()) as bar:
-        summary = Lens().ingest(*sources, timezone=timezone, workers=workers, observer=bar)
+        summary = Lens(profile=profile, region=region, endpoint_url=endpoint_url).ingest(
+            *sources,
+            timezone=timezone,
+            workers=workers,
+            since=since,
+            include=include or (),
+            exclude=exclude or (),
+            observer=bar,
+        )
     for path, reason in summary.problems:
         tell(f"{short_path(path)}: {reason}", "yellow")
     if as_json:

@@ -14,6 +14,9 @@ Query = Annotated[
 ]
 Since = Annotated[str | None, typer.Option(metavar="TIME", help="From this time on: 2h, yesterday or ISO 8601.")]
 Until = Annotated[str | None, typer.Option(metavar="TIME", help="Before this time.")]
+Profile = Annotated[str | None, typer.Option(metavar="NAME", help="The AWS profile to use.")]
+Region = Annotated[str | None, typer.Option(metavar="NAME", help="The AWS region in which to look up a cluster id.")]
+EndpointUrl = Annotated[str | None, typer.Option(metavar="URL", help="An S3-compatible server to use in place of AWS.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON Lines.")]
 Csv = Annotated[bool, typer.Option("--csv", help="Print CSV that is safe to open in a spreadsheet.")]
 Color = Annotated[

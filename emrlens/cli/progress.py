@@ -29,4 +29,4 @@ class ProgressBar(Observer, ExitStack[None]):
             columns = ("Reading", BarColumn(), DownloadColumn(), TimeElapsedColumn())
             self._bar = self.enter_context(Progress(*columns, console=Console(stderr=True), transient=True))
             self._bar.add_task("", total=total)
-        self._bar.update(self._bar.task_ids[0], completed=done)
+        self._bar.update(self._bar.task_ids[0], completed=done, total=total)

@@ -7,13 +7,14 @@ from itertools import groupby
 from emrlens.events import Origin
 from emrlens.index.counts import Counts
 from emrlens.sources.files import LogFile, Problem
+from emrlens.sources.held import HeldFile
 from emrlens.store.protocol import Generation, Sink, Update, Writer
 
 # Costs are bytes of text. A compressed file's is a guess from its name, which only balances the tasks.
 _COMPRESSION_RATIO = 11
 _FILE_COST = 5_000
 SMALLEST_TASK = 20_000_000
-_LARGEST_TASK = 120_000_000
+LARGEST_TASK = 120_000_000
 
 
 @dataclass
@@ -31,18 +32,26 @@ class Task:
     streams: list[Stream] = field(default_factory=list)
     owner_times: dict[str, int] = field(default_factory=dict)
 
+    def can_be_sent(self) -> bool:
+        return not any(
+            file.version is None or (isinstance(file, HeldFile) and not isinstance(file.content, bytes))
+            for stream in self.streams
+            for file, _ in stream.files
+        )
+
 
 @dataclass
 class Result:
     update: Update = field(default_factory=Update)
     counts: Counts = field(default_factory=Counts)
     problems: list[Problem] = field(default_factory=list)
+    bundles: list[LogFile] = field(default_factory=list)  # files that turned out to hold other logs
     files: int = 0  # that were read, in whole or in part
     size: int = 0  # of all its files, as stored
 
 
 def cost_of(file: LogFile) -> int:
-    is_compressed = file.path.lower().endswith((".gz", ".bz2", ".xz", ".zst", ".zstd"))
+    is_compressed = file.path.lower().endswith((".gz", ".bz2", ".xz", ".zst", ".zstd", ".lz4", ".snappy", ".lzf"))
     return _FILE_COST + file.size * (_COMPRESSION_RATIO if is_compressed else 1)
 
 
@@ -63,7 +72,7 @@ def plan_tasks(files: Iterable[LogFile], writer: Writer, zone: str, workers: int
         if room <= 0:
             tasks.append(Task(writer.sink, zone))
             # Tasks shrink towards the end, so that the workers finish together.
-            room = max(SMALLEST_TASK, min(_LARGEST_TASK, left // workers))
+            room = max(SMALLEST_TASK, min(LARGEST_TASK, left // workers))
         together = list(grouped)
         tasks[-1].streams += together
         if (owner := together[0].owner) and (time := writer.first_time(owner)) is not None:

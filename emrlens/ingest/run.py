@@ -1,21 +1,37 @@
 """An ingest from start to end: list, plan, run the tasks, and commit each as it finishes."""
 
-from collections.abc import Callable, Iterable
+import sys
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import partial
 from itertools import chain
+from typing import NamedTuple
 from zoneinfo import available_timezones
 
 from emrlens.exceptions import EmrlensError
 from emrlens.index.counts import Counts
 from emrlens.index.local import LocalEngine
 from emrlens.ingest.plan import SMALLEST_TASK, Result, Task, cost_of, plan_tasks
-from emrlens.sources.disk import list_files
+from emrlens.ingest.waves import Unpacked, Wave, in_waves, unpacked
+from emrlens.sources.aws import Aws
 from emrlens.sources.files import LogFile, Problem
-from emrlens.store.protocol import Store, Writer
+from emrlens.sources.held import HeldFile
+from emrlens.sources.listing import list_files
+from emrlens.sources.s3 import S3Object, fetched
+from emrlens.sources.selection import Selection
+from emrlens.store.protocol import SeenFile, Store, Update, Writer
 
 _WORTH_PROCESSES = 2 * SMALLEST_TASK  # less is done before they would have started
+_OBJECTS_IN_A_WAVE = 1000
+DEEPEST_BUNDLE = 4
+
+
+class Options(NamedTuple):
+    zone: str
+    workers: int | None
+    selection: Selection
+    aws: Aws
 
 
 @dataclass
@@ -41,55 +57,112 @@ class Observer:
         """In bytes as stored. A pipe has no total."""
 
 
-def ingest(sources: Iterable[str], store: Store, zone: str, workers: int | None, observer: Observer) -> Summary:
-    zone = _zone_named(zone)
-    summary, counts = Summary(), Counts()
-    with store.writing(observer.waiting) as writer, LocalEngine(workers) as engine:
-        changed = _changed(list_files(sources, store.folder), writer, engine, summary)
-        total = sum(file.size for file in changed) if all(file.version for file in changed) else None
-        committed, under_way = 0, 0.0
-
-        def advance(size: float) -> None:
-            nonlocal under_way
-            under_way += size
-            observer.progress(committed + under_way, total)
-
-        advance(0)
-        tasks = plan_tasks([file for file in changed if file.version], writer, zone, engine.workers)
-        # Only this process can read its pipes, and only it can report from within a task.
-        here = plan_tasks([file for file in changed if not file.version], writer, zone, 1)
-        if len(tasks) == 1 or engine.workers == 1:
-            here, tasks = tasks + here, []
-        for result in chain(engine.run(_run_task, tasks), map(partial(_run_task, on_progress=advance), here)):
-            writer.commit(result.update)
-            counts += result.counts
-            summary.files += result.files
-            summary.problems += result.problems
-            committed, under_way = committed + result.size, 0
-            advance(0)
-    summary.events, summary.noise = counts.events, counts.noise
-    summary.errors, summary.error_groups = counts.errors.total(), len(counts.errors)
-    summary.problems.sort()
-    return summary
+def ingest(sources: Iterable[str], store: Store, options: Options, observer: Observer) -> Summary:
+    options = options._replace(zone=_zone_named(options.zone))
+    with store.writing(observer.waiting) as writer, LocalEngine(options.workers) as engine:
+        listed = list_files(sources, store.folder, options.selection, options.aws)
+        return Ingest(writer, engine, options, observer).of(listed)
 
 
-def _changed(
-    listed: Iterable[LogFile | Problem], writer: Writer, engine: LocalEngine, summary: Summary
-) -> list[LogFile]:
-    changed: list[LogFile] = []
-    cost = 0
-    for file in listed:
-        if isinstance(file, Problem):
-            summary.problems.append(file)
-        elif (seen := writer.seen(file.path)) and seen.version == file.version:
-            summary.unchanged += 1
-            summary.problems += [Problem(seen.path, seen.problem)] if seen.problem else []
-        else:
-            changed.append(file)
-            cost += cost_of(file)
-            if cost >= _WORTH_PROCESSES and len(changed) > 1:
-                engine.spread_out()
-    return changed
+class Ingest:
+    def __init__(self, writer: Writer, engine: LocalEngine, options: Options, observer: Observer) -> None:
+        self._writer, self._engine, self._options, self._observer = writer, engine, options, observer
+        self._summary, self._counts = Summary(), Counts()
+        self._total: int | None = 0
+        self._committed, self._under_way, self._done, self._cost = 0, 0.0, 0.0, 0
+
+    def of(self, listed: Iterable[LogFile | Problem]) -> Summary:
+        changed = self._changed(listed)
+        pipes = [file for file in changed if file.version is None]
+        objects = [file for file in changed if isinstance(file, S3Object)]
+        self._total = None if pipes else sum(file.size for file in changed)
+        self._advance(0)
+        self._store([file for file in changed if file.version is not None and not isinstance(file, S3Object)])
+        for wave in self._in_waves(self._reported(fetched(objects)), _OBJECTS_IN_A_WAVE) if objects else ():
+            self._summary.problems += wave.problems
+            self._store(wave.files)
+        self._unpack(pipes, 0)
+        summary, counts = self._summary, self._counts
+        summary.events, summary.noise = counts.events, counts.noise
+        summary.errors, summary.error_groups = counts.errors.total(), len(counts.errors)
+        summary.problems = sorted(set(summary.problems))
+        return summary
+
+    def _changed(self, listed: Iterable[LogFile | Problem]) -> list[LogFile]:
+        changed: list[LogFile] = []
+        for file in listed:
+            if isinstance(file, Problem):
+                self._summary.problems.append(file)
+            elif (seen := self._writer.seen(file.path)) and seen.version == file.version:
+                self._summary.unchanged += 1
+                self._summary.problems += [Problem(seen.path, seen.problem)] if seen.problem else []
+            else:
+                changed.append(file)
+                self._expect(file, len(changed))
+        return changed
+
+    def _expect(self, file: LogFile, count: int) -> None:
+        self._cost += cost_of(file)
+        if self._cost >= _WORTH_PROCESSES and count > 1:
+            self._engine.spread_out()
+
+    def _store(self, files: list[LogFile], depth: int = 0) -> None:
+        tasks = plan_tasks(files, self._writer, self._options.zone, self._engine.workers)
+        # Only this process can read what it has open, and only it can report from within a task.
+        can_share = len(tasks) > 1 and self._engine.workers > 1
+        elsewhere = [task for task in tasks if can_share and task.can_be_sent()]
+        here = [task for task in tasks if not (can_share and task.can_be_sent())]
+        bundles: list[LogFile] = []
+        in_this_process = partial(_run_task, on_progress=self._advance)
+        for result in chain(self._engine.run(_run_task, elsewhere), map(in_this_process, here)):
+            self._writer.commit(result.update)
+            self._counts += result.counts
+            self._summary.files += result.files
+            self._summary.problems += result.problems
+            bundles += result.bundles
+            self._committed, self._under_way = self._committed + result.size, 0
+            self._advance(0)
+        self._unpack(sorted(bundles, key=lambda bundle: bundle.path), depth)
+
+    def _unpack(self, bundles: list[LogFile], depth: int) -> None:
+        """A bundle is remembered once all its parts are committed."""
+        problems, start = self._summary.problems, len(self._summary.problems)
+        if depth >= DEEPEST_BUNDLE:
+            problems += [Problem(bundle.path, f"packed more than {DEEPEST_BUNDLE} deep") for bundle in bundles]
+            return
+        for wave in self._in_waves(unpacked(bundles, self._options.selection), sys.maxsize):
+            for count, file in enumerate(wave.files, 1):
+                self._expect(file, count)
+                self._total = self._total and self._total + file.size
+            self._store(wave.files, depth + 1)
+            problems += [Problem(bundle.path, problem) for bundle, problem, _ in wave.finished if problem]
+            update = Update()
+            for bundle, _, is_whole in wave.finished:
+                self._committed += bundle.size
+                if bundle.version and is_whole:
+                    update.files.append(SeenFile(bundle.path, bundle.version, _first_within(bundle, problems[start:])))
+            if update.files:
+                self._writer.commit(update)
+
+    def _in_waves(self, items: Iterable[LogFile | Problem | Unpacked], most: int) -> Iterator[Wave]:
+        return in_waves(items, lambda: self._engine.workers, most)
+
+    def _reported(self, files: Iterable[HeldFile | Problem]) -> Iterator[HeldFile | Problem]:
+        for file in files:
+            self._advance(0 if isinstance(file, Problem) else file.size)
+            yield file
+
+    def _advance(self, size: float) -> None:
+        self._under_way += size
+        self._done = max(self._done, self._committed + self._under_way)  # fetching runs ahead of committing
+        self._observer.progress(self._done, self._total)
+
+
+def _first_within(bundle: LogFile, problems: list[Problem]) -> str | None:
+    for path, reason in problems:
+        if f"{path}/".startswith(f"{bundle.path}/"):
+            return reason if path == bundle.path else f"{path.removeprefix(f'{bundle.path}/')}: {reason}"
+    return None
 
 
 def _run_task(task: Task, on_progress: Callable[[float], None] = lambda _: None) -> Result:

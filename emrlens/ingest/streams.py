@@ -12,6 +12,9 @@ from emrlens.events import Position
 from emrlens.ingest.overlap import begins_stored
 from emrlens.ingest.plan import Stream
 from emrlens.ingest.versions import Version, first_bytes, start_alike, survey
+from emrlens.sources.bundles import BundleFound
+from emrlens.sources.files import LogFile
+from emrlens.sources.held import HeldFile
 from emrlens.store.protocol import Content, Generation, Sink
 
 _KEPT_BYTES = 32_000_000  # of one stream, between reading it and mapping it; what does not fit is read twice
@@ -24,13 +27,19 @@ class Outcome:
     changed: bool = False
 
 
-def resolve(stream: Stream, sink: Sink) -> tuple[list[Version], list[Outcome]]:
-    """The versions in a stream's files, and the generations that they add to, start or move."""
+def resolve(stream: Stream, sink: Sink, bundles: list[LogFile]) -> tuple[list[Version], list[Outcome]]:
+    """The versions in a stream's files, and the generations that they add to, start or move.
+
+    Files that hold other logs are no versions, and are added to `bundles`.
+    """
     lengths = [generation.content.length for generation in stream.known]
     versions, room = [], _KEPT_BYTES
     for file, origin in stream.files:
-        versions.append(version := survey(file, origin, lengths, room))
-        room -= version.content.length if version.kept else 0
+        try:
+            versions.append(version := survey(file, origin, lengths, room))
+            room -= version.content.length if version.kept else 0
+        except BundleFound:
+            bundles.append(file)
 
     outcomes = [Outcome(generation) for generation in stream.known]
     for version in sorted(versions, key=lambda version: (version.content.corrupt, -version.content.length)):
@@ -38,13 +47,18 @@ def resolve(stream: Stream, sink: Sink) -> tuple[list[Version], list[Outcome]]:
             outcome = _place(version, outcomes, stream, sink)
             generation = outcome.generation
             # The longest version comes first, and the path is that of the last one like it.
-            path = version.file.path if version.extends(generation.content) else generation.path
-            if generation.path != path or generation.origin != version.origin:
-                outcome.generation = generation._replace(
-                    path=path, origin=generation.origin.filled_from(version.origin)
-                )
+            seen_at = (version.file.path, _lines_before(version.file))
+            if version.extends(generation.content) and seen_at != (generation.path, generation.lines_before):
+                generation = generation._replace(path=seen_at[0], lines_before=seen_at[1])
+            if generation.origin != version.origin:
+                generation = generation._replace(origin=generation.origin.filled_from(version.origin))
+            outcome.generation = generation
             outcome.changed = True
     return versions, [outcome for outcome in outcomes if outcome.changed]
+
+
+def _lines_before(file: LogFile) -> int:
+    return file.lines_before if isinstance(file, HeldFile) else 0
 
 
 def _place(version: Version, outcomes: list[Outcome], stream: Stream, sink: Sink) -> Outcome:

@@ -48,7 +48,7 @@ class _Run:
 
     def _add_files(self, stream: Stream) -> None:
         update = self._result.update
-        versions, outcomes = resolve(stream, self._task.sink)
+        versions, outcomes = resolve(stream, self._task.sink, self._result.bundles)
         for outcome in outcomes:
             generation, source = outcome.generation, outcome.source
             if source is None:

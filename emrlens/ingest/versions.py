@@ -7,6 +7,7 @@ from xxhash import xxh3_64
 
 from emrlens.events import Origin
 from emrlens.exceptions import CorruptError, UnreadableError
+from emrlens.sources.bundles import BundleFound
 from emrlens.sources.files import LogFile
 from emrlens.sources.text import text_blocks
 from emrlens.store.protocol import Content
@@ -72,7 +73,7 @@ class Version:
             for block in first_bytes(text_blocks(self.file), self.content.length):
                 digests.add(block)
                 yield block
-        except UnreadableError:
+        except (UnreadableError, BundleFound):
             raise ChangedError(self.file) from None
         if digests.content().digest != self.content.digest:
             raise ChangedError(self.file)

@@ -9,5 +9,6 @@ events       records -> events, through:
   headers      where the fields of each `layouts` header lie
   times        time stamps -> UTC
   traces       exceptions and fingerprints, with `masks` for messages
+  history      job history, event logs and settings, as typed fields
   noise        the harmless lines
 """

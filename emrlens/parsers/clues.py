@@ -28,6 +28,16 @@ CLUES = (
         "25/03/01 04:00:11 INFO ApplicationMaster: ApplicationAttemptId: appattempt_1740801000000_0007_000001",
     ),
     Clue(
+        "application",
+        r'"jobid":"(job_[0-9]+_[0-9]+)","jobName":',
+        '{"type":"JOB_SUBMITTED","event":{"jobid":"job_1740801000000_0007","jobName":"orders"}}',
+    ),
+    Clue(
+        "application",
+        r'^\{"Event":"SparkListenerApplicationStart",[^\n]*"App ID":"([A-Za-z0-9_-]+)"',
+        '{"Event":"SparkListenerApplicationStart","App Name":"orders","App ID":"application_1740801000000_0007"}',
+    ),
+    Clue(
         "attempt",
         rf"mapred\.Task(?: \(main\))?: Task[: ]'?({ATTEMPT_ID})'? (?:is )?done",
         "2025-03-01 04:01:00,001 INFO [main] mapred.Task: Task 'attempt_1740801000000_0007_m_000002_0' done.",

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from emrlens.events import LEVEL_WORDS, LEVELS
 from emrlens.parsers import headers, traces
+from emrlens.parsers.history import typed_records
 from emrlens.parsers.limits import MAX_ANALYSED_CHARACTERS
 from emrlens.parsers.noise import noisy_rows
 from emrlens.parsers.records import Records
@@ -25,7 +26,7 @@ _SHAPE, _TEXT = pl.col("shape"), pl.col("text")
 class Events(NamedTuple):
     texts: ShapedTexts
     spans: pl.DataFrame  # a row for each shape; see `headers`
-    rows: pl.DataFrame  # those of Records, and time (as stated), level, host, fields, exception, fingerprint, noise
+    rows: pl.DataFrame  # Records' own, time (as stated), level, host, attempt, fields, exception, fingerprint, noise
 
 
 def parse_events(records: Records, file_times: pl.Series, zone: str) -> Events:
@@ -40,7 +41,23 @@ def parse_events(records: Records, file_times: pl.Series, zone: str) -> Events:
         *_header_values(texts, shapes),
         noise=pl.repeat(False, count, eager=True).scatter(noisy_rows(texts), True),
     )
-    return Events(whole, spans, rows.with_columns(_spread(_errors(texts, shapes, rows["level"]), count)))
+    rows = rows.with_columns(*_spread(_errors(texts, shapes, rows["level"]), count), attempt=pl.lit(None, pl.String))
+    return Events(whole, spans, _with_history(rows, whole))
+
+
+def _with_history(rows: pl.DataFrame, texts: ShapedTexts) -> pl.DataFrame:
+    """A record of history is an error when it says that something failed, whatever else it quotes."""
+    if (found := typed_records(texts)) is None:
+        return rows
+    found = found.with_columns(pl.col("level").cast(_LEVEL), trace=pl.col("error").str.head(MAX_ANALYSED_CHARACTERS))
+    trace = pl.col("trace")
+    failed = found.filter(pl.col("level") == "ERROR").with_columns(trace.fill_null(pl.col("record")))
+    failed = failed.with_columns(**traces.outline(trace.str.replace_all("[1-9]", "0")), message=trace)
+    groups = failed.select("row", fingerprint=traces.fingerprints(failed))
+    found = found.with_columns(exception=traces.innermost_exception(trace)).join(groups, "row", how="left")
+    found = found.select("row", "time", "level", "host", "attempt", "fields", "exception", "fingerprint", own=True)
+    *columns, is_history = _spread(found, rows.height)
+    return rows.with_columns(pl.when(is_history).then(column).otherwise(column.name) for column in columns)
 
 
 def _times(texts: ShapedTexts, shapes: pl.DataFrame, file_times: pl.Series, zone: str) -> pl.Series:

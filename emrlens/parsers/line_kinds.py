@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from emrlens.events import BLANKS
 from emrlens.parsers.headers import regex_of
+from emrlens.parsers.history import hadoop1, mapreduce, spark
 from emrlens.parsers.layouts import LAYOUTS, json_lines
 from emrlens.parsers.layouts.parts import LEVEL_WORD, Keeps
 from emrlens.parsers.layouts.services import JAVA_LOGGING_TIME
@@ -66,7 +67,9 @@ _has = pl.col("shape").str.contains
 
 
 def _kind() -> pl.Expr:
-    kind = pl.when(_has(json_lines.before_value("time", "level"))).then(Kind.HEADER.value)
+    is_object = _has(json_lines.before_value("time", "level")) | _has(f"{mapreduce.RECORD}|{spark.RECORD}")
+    of_hadoop_1 = Kind.HEADER.value + (~_has(hadoop1.ENDS)).cast(pl.UInt8)
+    kind = pl.when(is_object).then(Kind.HEADER.value).when(_has(hadoop1.RECORD)).then(of_hadoop_1)
     opens = {
         Keeps.ALL: pl.lit(True),
         Keeps.NONE: pl.lit(False),

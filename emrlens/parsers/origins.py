@@ -4,7 +4,15 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from emrlens.events import APPLICATION_ID, ATTEMPT_ID, CONTAINER_ID, JOB_ID, Origin, application_of
+from emrlens.events import (
+    APPLICATION_ID,
+    ATTEMPT_ID,
+    CONTAINER_ID,
+    JOB_ID,
+    SPARK_APPLICATION_ID,
+    Origin,
+    application_of,
+)
 
 
 class Place(NamedTuple):
@@ -13,7 +21,7 @@ class Place(NamedTuple):
     owner: str | None  # the same for every log of one step, container or attempt
 
 
-_COMPRESSION = re.compile(r"(?i)(?<=.)\.(?:gz|gzip|bz2|xz|zst|zstd)$")
+_COMPRESSION = re.compile(r"(?i)(?<=.)\.(?:(?:gz|gzip|bz2|xz|zst|zstd|lz4|snappy|lzf)(?:\.inprogress)?|inprogress)$")
 _DATE = r"20[0-9]{2}-?[01][0-9]-?[0-3][0-9](?:[-_T]?[0-9]{2}){0,3}"
 _ROTATION = re.compile(
     rf"(?i)(?<=.)(?:[._-]{_DATE}(?:[.-][0-9]{{1,3}})?(?=(?:\.(?:log|txt|out))?$)|(?<![0-9])\.[0-9]{{1,3}}$)"
@@ -42,6 +50,8 @@ _ARCHIVED = re.compile(r"/archived/(?:std(?:out|err)/)?$")
 _CONTAINER = re.compile(rf".*({CONTAINER_ID})[^/]*")
 _ATTEMPT = re.compile(rf".*(?<![a-z])({ATTEMPT_ID})")
 _APPLICATION = re.compile(rf".*({APPLICATION_ID}|{JOB_ID})")
+_SPARK_APPLICATION = re.compile(rf".*(?<![A-Za-z0-9])({SPARK_APPLICATION_ID})(?![0-9a-z])")
+_AGGREGATING_NODE = re.compile(rf".*/([A-Za-z0-9.-]+)_[0-9]{{4,5}}(?:_[0-9]{{13}})?(?:\.tmp)?/{CONTAINER_ID}/")
 
 
 def place_of(path: str) -> Place:
@@ -51,6 +61,9 @@ def place_of(path: str) -> Place:
     own = _origin_of_name(name)
     if own.container and not around.container:
         stream_folder = owner = own.container + "/"
+    elif own.application and not owner:  # history, settings or an event log: their first records have no time
+        job = re.search(JOB_ID, own.log or "")
+        owner = f"{stream_folder}{job.string[: job.end()] if job else own.log}"
     return Place(own.filled_from(around), f"{stream_folder}{own.log}", owner)
 
 
@@ -64,13 +77,17 @@ def log_name(name: str) -> str:
 def _origin_of_name(name: str) -> Origin:
     log = log_name(name)
     daemon, ec2 = _DAEMON_HOST.match(log), _EC2_HOST.search(log)
+    if re.search(JOB_ID, log):  # Hadoop 1 names a job's history after the JobTracker's host
+        ec2 = None
     return _hadoop_ids(log)._replace(log=log, host=daemon[1] if daemon else ec2[0] if ec2 else None)
 
 
 def _hadoop_ids(text: str) -> Origin:
     container, attempt = (found[1] if (found := pattern.match(text)) else None for pattern in (_CONTAINER, _ATTEMPT))
     known = container or attempt or (found[1] if (found := _APPLICATION.match(text)) else None)
-    return Origin(application=application_of(known) if known else None, container=container, attempt=attempt)
+    if not known:
+        return Origin(application=found[1] if (found := _SPARK_APPLICATION.match(text)) else None)
+    return Origin(application=application_of(known), container=container, attempt=attempt)
 
 
 @lru_cache(maxsize=1024)
@@ -83,8 +100,10 @@ def _place_of_folder(folder: str) -> Place:
     in_cluster, in_step, on_node = _CLUSTER.match(folder), _STEP.match(folder), _NODE.match(folder)
     cluster, step = _emr_id(in_cluster), _emr_id(in_step)
     node = (on_node[1] or on_node[2]).lower() if on_node else None
-    host = _EC2_HOST.search(folder)
-    origin = _hadoop_ids(folder)._replace(cluster=cluster, step=step, node=node, host=host[0] if host else None)
+    ec2 = _EC2_HOST.search(folder)
+    aggregating = None if ec2 or not in_container else _AGGREGATING_NODE.match(folder)
+    host = ec2[0] if ec2 else aggregating[1] if aggregating else None
+    origin = _hadoop_ids(folder)._replace(cluster=cluster, step=step, node=node, host=host)
 
     # Below a cluster's folder, a log is the same log wherever that folder was copied to.
     portable = f"{cluster}{folder[in_cluster.end() :]}" if in_cluster else folder

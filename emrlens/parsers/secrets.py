@@ -49,8 +49,8 @@ RULES = (
         "jdbc:mysql://db:3306/shop?user=etl&password=SECRET&useSSL=true",
     ),
     _rule(
-        rf"{_NAME}{_QUOTE}[ \t]*(?:[=:]|->)",
-        rf"(?<!/etc/){_NAME}{_QUOTE}(?:[ \t]*(?:=>|->|:)[ \t]*|=|[ \t]+=[ \t]*)(?!\*\*\*&){_VALUE}",
+        rf"{_NAME}{_QUOTE}[ \t]*(?:[=:]|->|\\=)",
+        rf"(?<!/etc/){_NAME}{_QUOTE}(?:[ \t]*(?:=>|->|:)[ \t]*|\\?=|[ \t]+=[ \t]*)(?!\*\*\*&){_VALUE}",
         "spark-submit --conf spark.hadoop.fs.s3a.secret.key=SECRET job.py",
     ),
     _rule(

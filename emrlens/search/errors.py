@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from emrlens.events import HISTORY_FIELDS
 from emrlens.exceptions import QueryError
 from emrlens.query.fields import field_named
 from emrlens.query.filters import IS_ERROR, And, Filter
@@ -53,7 +54,13 @@ def rank_errors(
         .sort("count", "last_seen", *keys, descending=True)
     )
     top = groups.head(limit) if limit else groups
-    examples = snapshot.fetch(top["example"]).select(field for field in _EXAMPLE_FIELDS if field not in keys)
+    examples = snapshot.fetch(top["example"])
+    is_history = pl.col("fields").str.starts_with(HISTORY_FIELDS)
+    told = pl.when(is_history).then(
+        pl.coalesce(pl.col("fields").str.json_path_match(f"$.{key}") for key in ("error", "record"))
+    )
+    examples = examples.with_columns(message=pl.coalesce(told, "message"))
+    examples = examples.select(field for field in _EXAMPLE_FIELDS if field not in keys)
     top = top.select(
         *keys, "count", "first_seen", "last_seen", pl.concat_list(pl.col("^trend_.*$")).alias("trend"), "steps"
     )

@@ -1,7 +1,14 @@
 """Listing logs and reading their bytes.
 
-files    what every source yields: LogFile, or a Problem in its place
-disk     files, folders, globs and stdin
-codecs   decompression
-text     a file's bytes as blocks of whole lines, or the reason that it is no text
+files          what every source yields: LogFile, or a Problem in its place
+listing        what users name, as files
+selection      --since, --include and --exclude
+disk           files, folders, globs and stdin
+aws, s3        clients and their failures; listing and fetching objects
+held           a file whose bytes are in hand
+bundles/       files that hold several logs: archives, and what YARN aggregates
+cursor         reading fields from a stream of blocks
+codecs         decompression, with spark_codecs for the framings of Spark's event logs
+avro_history   binary job history as JSON lines
+text           a file's bytes as blocks of whole lines, or the reason that it is no text
 """

@@ -1,6 +1,7 @@
 """Decompression, chosen by a file's first bytes."""
 
 import bz2
+import codecs
 import lzma
 import re
 import sys
@@ -12,14 +13,15 @@ from typing import BinaryIO, NamedTuple, Protocol, cast
 from isal import igzip_lib
 
 from emrlens.exceptions import CorruptError, UnreadableError
+from emrlens.sources.cursor import READ_BYTES, blocks_of
+from emrlens.sources.spark_codecs import FRAMINGS
 
 if sys.version_info >= (3, 14):
-    from compression import zstd
+    from compression import zstd as zstd
 else:
-    from backports import zstd
+    from backports import zstd as zstd
 
 BLOCK_BYTES = 1 << 20
-_READ_BYTES = 1 << 17
 _XZ_MEMORY_BYTES = 1 << 28  # four times what `xz -9` needs
 
 
@@ -45,13 +47,29 @@ _CODECS = (
     _Codec("xz", re.compile(rb"\xfd7zXZ\0"), partial(lzma.LZMADecompressor, memlimit=_XZ_MEMORY_BYTES)),
     _Codec("zstd", re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18"), zstd.ZstdDecompressor),
 )
-_CODEC_ERRORS = (cast(type[Exception], igzip_lib.IsalError), OSError, lzma.LZMAError, zstd.ZstdError)
+CODEC_ERRORS = (cast(type[Exception], igzip_lib.IsalError), OSError, lzma.LZMAError, zstd.ZstdError)
+
+
+def is_compressed(start: bytes) -> bool:
+    return any(codec.magic.match(start) for codec in _CODECS) or any(start.startswith(it.magic) for it in FRAMINGS)
+
+
+def as_utf8(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """Without a byte order mark, which also names the one other encoding that is read."""
+    first = next(blocks, b"")
+    if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return map(str.encode, codecs.iterdecode(chain([first], blocks), "utf-16", "replace"))
+    return chain([first.removeprefix(codecs.BOM_UTF8)], blocks)
 
 
 def decompressed(file: BinaryIO) -> Iterator[bytes]:
     """The content in blocks. If it is damaged, all that can be read comes before the error."""
-    reads = iter(partial(file.read, _READ_BYTES), b"")
+    reads = blocks_of(file)
     first = next(reads, b"")
+    for framing in FRAMINGS:
+        if first.startswith(framing.magic):
+            yield from framing.decoded(chain([first], reads))
+            return
     codec = next((codec for codec in _CODECS if codec.magic.match(first)), None)
     if codec is None:
         yield from filter(None, chain([first], reads))
@@ -77,7 +95,7 @@ def _inflate(codec: _Codec, reads: Iterator[bytes]) -> Iterator[bytes]:
                 member = codec.start()
             try:
                 block = member.decompress(data, BLOCK_BYTES)
-            except _CODEC_ERRORS as error:
+            except CODEC_ERRORS as error:
                 raise CorruptError(f"corrupt {codec.name} data ({error})") from None
             data = b""
             if member.eof:
@@ -94,7 +112,7 @@ def _salvage(codec: _Codec, file: BinaryIO, delivered: int) -> Iterator[bytes]:
     file.seek(0)
 
     def reads() -> Iterator[bytes]:
-        while file.tell() < end and (data := file.read(_READ_BYTES)):
+        while file.tell() < end and (data := file.read(READ_BYTES)):
             yield from (data[at : at + 1] for at in range(len(data))) if file.tell() >= end else [data]
 
     for block in _inflate(codec, reads()):

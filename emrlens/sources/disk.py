@@ -7,14 +7,14 @@ import sys
 import time
 import uuid
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from emrlens.events import Origin
-from emrlens.exceptions import EmrlensError
+from emrlens.exceptions import UnreadableError
 from emrlens.parsers.origins import Place, place_of
-from emrlens.sources.files import LogFile, Problem
+from emrlens.sources.files import LogFile, Problem, reason_of
 
 STDIN = "-"
 
@@ -28,7 +28,7 @@ class DiskFile(NamedTuple):
 
     def place(self) -> Place:
         """A file is in one stream whichever link leads to it, unless only the link's path says whose it is."""
-        real = place_of(_as_text(self.real_path))
+        real = place_of(as_text(self.real_path))
         if self.path == self.real_path:
             return real
         return max(real, place_of(self.path), key=lambda place: sum(map(bool, place.origin)))
@@ -42,31 +42,15 @@ class Pipe(NamedTuple):
     modified: int
     size: int = 0
     version: None = None
+    begun: BinaryIO | None = None  # its content, once its start has been looked at
 
     def place(self) -> Place:
         return Place(Origin(log="stdin"), f"pipe/{uuid.uuid4()}", None)
 
     def open(self) -> BinaryIO:
+        if self.begun:
+            return self.begun
         return open(sys.stdin.fileno(), "rb", closefd=False) if self.path == STDIN else open(self.path, "rb")
-
-
-def list_files(sources: Iterable[str], skip: Path | None = None) -> Iterator[LogFile | Problem]:
-    """Every file once, however many sources and links lead to it. The folder `skip` is left out."""
-    walk = _Walk(skip)
-    missing = []
-    sources = list(dict.fromkeys(sources))
-    for source in sources:
-        if source == STDIN:
-            yield Pipe(STDIN, _now())
-        elif paths := _expand(source):
-            for path in map(os.path.abspath, paths):
-                yield from walk.visit(path, os.path.realpath(path), named=True)
-        else:
-            missing.append(Problem(_as_text(source), _why_missing(source)))
-    if len(missing) == len(sources):
-        raise EmrlensError("\n".join(f"{path}: {reason}" for path, reason in missing) or "no source was given")
-    yield from missing
-    yield from walk.follow_links()
 
 
 def _expand(source: str) -> list[str]:
@@ -78,14 +62,27 @@ def _expand(source: str) -> list[str]:
 
 def _why_missing(source: str) -> str:
     if "://" in source:
-        return "URLs cannot be read; copy the logs to a folder first"
+        return "of URLs, only s3:// can be read; copy the logs to a folder first"
     return "nothing matches" if glob.escape(source) != source else "no such file or folder"
 
 
-class _Walk:
-    def __init__(self, skip: Path | None) -> None:
+class Walk:
+    def __init__(self, skip: Path | None, on_start: Callable[[str], None]) -> None:
+        """`on_start` is told each path that a source stands for."""
         self._seen = {os.path.realpath(skip)} if skip else set()
         self._links: deque[str] = deque()
+        self._on_start = on_start
+
+    def source(self, source: str) -> Iterator[LogFile | Problem]:
+        """Raises UnreadableError if there is no such thing."""
+        if source == STDIN:
+            yield Pipe(STDIN, _now())
+            return
+        if not (paths := _expand(source)):
+            raise UnreadableError(_why_missing(source))
+        for path in map(os.path.abspath, paths):
+            self._on_start(as_text(path))
+            yield from self.visit(path, os.path.realpath(path), named=True)
 
     def visit(self, path: str, real_path: str, *, named: bool = False) -> Iterator[LogFile | Problem]:
         waiting = [(path, real_path)]
@@ -100,13 +97,13 @@ class _Walk:
                     waiting += self._children(path, real_path)
                 elif stat.S_ISREG(status.st_mode):
                     version = f"{status.st_size} {status.st_mtime_ns:x} {status.st_ctime_ns:x}"
-                    yield DiskFile(_as_text(path), real_path, status.st_size, status.st_mtime_ns // 1000, version)
+                    yield DiskFile(as_text(path), real_path, status.st_size, status.st_mtime_ns // 1000, version)
                 elif named and stat.S_ISFIFO(status.st_mode):
                     yield Pipe(path, _now())
                 else:
-                    yield Problem(_as_text(path), "not a regular file")
+                    yield Problem(as_text(path), "not a regular file")
             except OSError as error:
-                yield Problem(_as_text(path), reason_of(error))
+                yield Problem(as_text(path), reason_of(error))
             named = False
 
     def follow_links(self) -> Iterator[LogFile | Problem]:
@@ -123,11 +120,7 @@ class _Walk:
         return [(entry.path, real_folder + entry.name) for entry in reversed(entries) if not entry.is_symlink()]
 
 
-def reason_of(error: OSError) -> str:
-    return (error.strerror or str(error)).lower()
-
-
-def _as_text(path: str) -> str:
+def as_text(path: str) -> str:
     return os.fsencode(path).decode(errors="backslashreplace").replace(os.sep, "/")
 
 

@@ -12,8 +12,12 @@ class Problem(NamedTuple):
     reason: str
 
 
+def reason_of(error: OSError) -> str:
+    return (error.strerror or str(error)).lower()
+
+
 class LogFile(Protocol):
-    """A listed file. It is sent to other processes, so it holds nothing open."""
+    """A listed file. Unless it holds something open, it is sent to other processes."""
 
     @property
     def path(self) -> str:

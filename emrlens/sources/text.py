@@ -1,13 +1,12 @@
 """A file's content as UTF-8 blocks of whole lines."""
 
-import codecs
 import re
 from collections.abc import Iterator
 from itertools import chain
 
 from emrlens.exceptions import UnreadableError
-from emrlens.sources.codecs import decompressed
-from emrlens.sources.disk import reason_of
+from emrlens.sources import avro_history, bundles
+from emrlens.sources.codecs import as_utf8
 from emrlens.sources.files import LogFile
 
 MAX_LINE_BYTES = 100_000_000
@@ -19,18 +18,15 @@ _NOT_TELLING = _NOT_CONTROLS + b"\x01"
 _BINARY_SHARE, _BINARY_COUNT = 0.03, 3
 # These can start with enough text to pass for it.
 _BINARY_FORMATS = {
-    "a YARN aggregated log; give it as the output of `yarn logs`": rb"\xd1\x11\xd3\x68\x91\xb5",
-    "binary job history": rb"Avro-Binary\n",
-    "a zip archive; unpack it first": rb"PK\x03\x04",
-    "a tar archive; unpack it first": rb".{257}ustar(?:\0|  \0)",
-    "compressed with LZ4, Snappy or LZO": rb"LZ4Block|\x04\x22\x4d\x18|\x82SNAPPY|\x89LZO",
-    "a data file": rb"PAR1\x15|SEQ\x06|Obj\x01|SQLite format 3\0|%PDF-|\x7fELF|\x89PNG|\0\0\0\x01Bud1|crc\0",
+    "a jar or a document": rb"PK\x03\x04",
+    "compressed with LZO, or in LZ4's frame format": rb"\x04\x22\x4d\x18|\x89LZO",
+    "a data file": rb"PAR1\x15|SEQ\x06|Obj\x01|SQLite format 3\0|%PDF-|\x7fELF|\x89PNG",
 }
 _BINARY_FORMAT = re.compile(b"|".join(b"(%b)" % magic for magic in _BINARY_FORMATS.values()), re.DOTALL)
 
 
 def text_blocks(file: LogFile) -> Iterator[bytes]:
-    """Only the last block can end within a line. Raises UnreadableError, after all that could be read."""
+    """Only the last block can end within a line. Raises BundleFound, or UnreadableError after what it could read."""
     unfinished: list[bytes] = []
     length = 0
     try:
@@ -52,20 +48,19 @@ def text_blocks(file: LogFile) -> Iterator[bytes]:
 
 
 def _content(file: LogFile) -> Iterator[bytes]:
-    try:
-        with file.open() as opened:
-            blocks = decompressed(opened)
-            first = next(blocks, b"")
-            if first.startswith(_HOLE):
-                first = _after_hole(chain([first], blocks))
-            if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-                blocks = map(str.encode, codecs.iterdecode(chain([first], blocks), "utf-16", "replace"))
-                first = next(blocks, b"")
-            _refuse_binary(first[:_SNIFFED_BYTES])
-            yield first.removeprefix(codecs.BOM_UTF8)
-            yield from blocks
-    except OSError as error:
-        raise UnreadableError(reason_of(error)) from None
+    with bundles.opened(file) as (_, _, start, blocks):
+        if bundles.unpacker_of(file, start):
+            raise bundles.BundleFound
+        if start.startswith(avro_history.MAGIC):
+            yield from avro_history.as_json_lines(blocks)
+            return
+        if start.startswith(_HOLE):
+            blocks = chain([_after_hole(blocks)], blocks)
+        blocks = as_utf8(blocks)
+        first = next(blocks, b"")
+        _refuse_binary(first[:_SNIFFED_BYTES])
+        yield first
+        yield from blocks
 
 
 def _after_hole(blocks: Iterator[bytes]) -> bytes:

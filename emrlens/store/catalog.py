@@ -22,7 +22,7 @@ CREATE TABLE generations (
     length INTEGER NOT NULL, digest BLOB NOT NULL, marks BLOB NOT NULL, corrupt INTEGER NOT NULL,
     first_seen INTEGER NOT NULL,
     resume_offset INTEGER NOT NULL, resume_line INTEGER NOT NULL, resume_state INTEGER NOT NULL, resume_time INTEGER,
-    last_line INTEGER NOT NULL, first_time INTEGER
+    last_line INTEGER NOT NULL, first_time INTEGER, lines_before INTEGER NOT NULL
 );
 CREATE INDEX generations_by_stream ON generations (stream);
 CREATE TABLE started (application TEXT, generation INTEGER, PRIMARY KEY (application, generation)) WITHOUT ROWID;

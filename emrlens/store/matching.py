@@ -19,7 +19,7 @@ from emrlens.query.filters import And, Compare, Condition, Contains, Equals, Exi
 from emrlens.query.predicates import holds, regex_of
 from emrlens.shapes import blind
 from emrlens.store.origins import ORIGIN_FIELDS, read_origins
-from emrlens.store.segment import COLUMNS, Segment, columns_for, is_extra, with_derived
+from emrlens.store.segment import COLUMNS, OWN_ORIGINS, Segment, columns_for, is_extra, with_derived
 
 _Truth = pl.Expr | bool  # a bool where it is the same for the whole segment
 _SHAPE = pl.col("shape")
@@ -81,8 +81,8 @@ def _exact(condition: Condition, origins: pl.DataFrame) -> pl.Expr:
     def in_generations(wanted: pl.Expr) -> pl.Expr:
         return pl.col("generation").is_in(origins.filter(wanted)["generation"].implode())
 
-    if condition.field == "host":
-        return in_generations(met) | (in_generations(pl.col("host").is_null()) & met)
+    if condition.field in OWN_ORIGINS:
+        return in_generations(met) | (in_generations(pl.col(condition.field).is_null()) & met)
     return in_generations(met)
 
 

@@ -32,11 +32,11 @@ def read_origins(
 
 
 def with_origins(events: pl.DataFrame, connection: sqlite3.Connection, fields: Collection[str]) -> pl.DataFrame:
-    """Adds those of the fields that are origins. A host from the path comes before one from the header."""
+    """Adds those of the fields that are origins. What the path says comes before what the record does."""
     if not (wanted := [field for field in ORIGIN_FIELDS if field in fields]):
         return events
     origins = read_origins(connection, wanted, events["generation"])
     joined = events.join(origins, "generation", how="left", maintain_order="left")
-    if "host" in wanted:
-        return joined.with_columns(host=pl.coalesce("host_right", "host")).drop("host_right")
-    return joined
+    both = [field for field in wanted if field in events.columns]
+    joined = joined.with_columns(pl.coalesce(f"{field}_right", field).alias(field) for field in both)
+    return joined.drop(f"{field}_right" for field in both)

@@ -39,6 +39,7 @@ class Generation(NamedTuple):
     position: Position = Position()
     last_line: int = 0  # of its last event
     first_time: int | None = None  # the earliest that it states
+    lines_before: int = 0  # in the file at `path`, if that is text with other logs in it
 
 
 class SeenFile(NamedTuple):

@@ -13,7 +13,8 @@ from emrlens.parsers import headers
 from emrlens.parsers.masks import mask, short_ids
 from emrlens.shapes import restore
 
-COLUMNS = ("generation", "line", "time", "time_inferred", "level", "host", "exception", "fingerprint", "noise")
+OWN_ORIGINS = ("host", "attempt")  # a record can state these where its log's path does not
+COLUMNS = ("generation", "line", "time", "time_inferred", "level", *OWN_ORIGINS, "exception", "fingerprint", "noise")
 HEADER_FIELDS = ("logger", "thread", "message")
 _ROW_BITS = 32
 _TEXT = pl.col("text")

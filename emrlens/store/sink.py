@@ -13,14 +13,25 @@ from emrlens.shapes import ShapedTexts
 from emrlens.store.protocol import Piece, Written
 
 _ROW_GROUP_EVENTS = 1 << 16
-_REPETITIVE = ["generation", "level", "host", "fields", "exception", "fingerprint"]
+_REPETITIVE = ["generation", "level", "host", "attempt", "fields", "exception", "fingerprint"]
 _RISING = dict.fromkeys(("line", "time"), "DELTA_BINARY_PACKED")
 
 
 def write_segment(folder: Path, texts: ShapedTexts, spans: pl.DataFrame, rows: pl.DataFrame) -> Written:
     name = uuid.uuid4().hex
     events = rows.select(
-        *("generation", "line", "time", "time_inferred", "host", "fields", "exception", "fingerprint", "noise"),
+        *(
+            "generation",
+            "line",
+            "time",
+            "time_inferred",
+            "host",
+            "attempt",
+            "fields",
+            "exception",
+            "fingerprint",
+            "noise",
+        ),
         level=pl.col("level").to_physical().cast(pl.UInt8),
         shape=texts.shape_numbers,
         digits=texts.digits,

@@ -81,7 +81,7 @@ class EmbeddedWriter:
                 insert = "INSERT INTO segments SELECT NULL, ?, sequence, ?, ?, ? FROM commits"
                 segment = sql.execute(insert, summary).lastrowid
                 sql.executemany(f"INSERT INTO pieces VALUES (?, {segment}, ?, ?, NULL)", pieces)
-            sql.executemany(f"REPLACE INTO generations VALUES ({', '.join('?' * 22)})", map(_row, update.generations))
+            sql.executemany(f"REPLACE INTO generations VALUES ({', '.join('?' * 23)})", map(_row, update.generations))
             sql.executemany("REPLACE INTO started VALUES (?, ?)", update.started)
             sql.executemany("REPLACE INTO files VALUES (?, ?, ?)", update.files)
         self._connection.execute("BEGIN")
@@ -98,9 +98,10 @@ def _row(it: Generation) -> tuple[object, ...]:
         *it.position,
         it.last_line,
         it.first_time,
+        it.lines_before,
     )
 
 
 def _generation(*row: Any) -> Generation:
     origin, content, position = Origin(*row[3:11]), Content(*row[11:15]), Position(*row[16:20])
-    return Generation(row[0], row[1], row[2], origin, content, row[15], position, row[20], row[21])
+    return Generation(row[0], row[1], row[2], origin, content, row[15], position, *row[20:])

@@ -17,6 +17,9 @@ from emrlens import Lens
 from emrlens.parsers.secrets import MASK
 
 pytestmark = needs_corpus
+HAS_OWN_TEST = re.compile(
+    "/(?:yarn-aggregated/hadoop-|tfile/|yarn-logs-dump/|avro-binary/)"
+)  # bundles and binary history
 
 
 def content_of(path):
@@ -28,7 +31,8 @@ def content_of(path):
 def every_text_file(tmp_path_factory):
     """The events of each text file. Each is copied to a folder of its own, so that no two are one stream."""
     folder = tmp_path_factory.mktemp("corpus")
-    copies = [write(folder / "logs" / str(number) / "log", content_of(path)) for number, path in enumerate(sorted(CORPUS.rglob("*"))) if path.is_file()]  # fmt: skip
+    contents = (content_of(path) for path in sorted(CORPUS.rglob("*")) if path.is_file() and not HAS_OWN_TEST.search(str(path)))  # fmt: skip
+    copies = [write(folder / "logs" / str(number) / "log", content) for number, content in enumerate(contents)]
     lens = Lens(folder / "home")
     problems = lens.ingest(folder / "logs").problems
     assert all(problem.reason.startswith("not text") for problem in problems)

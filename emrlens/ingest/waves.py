@@ -1,0 +1,72 @@
+"""Fetched and unpacked files, in waves small enough to hold while they are mapped."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import BinaryIO, NamedTuple, cast
+
+from emrlens.exceptions import UnreadableError
+from emrlens.ingest.plan import LARGEST_TASK, cost_of
+from emrlens.sources import bundles
+from emrlens.sources.cursor import Cursor
+from emrlens.sources.disk import Pipe
+from emrlens.sources.files import LogFile, Problem
+from emrlens.sources.selection import Selection
+
+_MOST_HELD_BYTES = 250_000_000
+
+
+class Unpacked(NamedTuple):
+    """Follows the last part of a bundle."""
+
+    bundle: LogFile
+    problem: str | None
+    is_whole: bool  # it gave all that it can give
+
+
+@dataclass
+class Wave:
+    files: list[LogFile] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    finished: list[Unpacked] = field(default_factory=list)
+
+
+def in_waves(items: Iterable[LogFile | Problem | Unpacked], workers: Callable[[], int], most: int) -> Iterator[Wave]:
+    """Each has a full task for every worker, or `most` files."""
+    wave, cost, size = Wave(), 0, 0
+    for item in items:
+        if isinstance(item, Problem):
+            wave.problems.append(item)
+        elif isinstance(item, Unpacked):
+            wave.finished.append(item)
+        else:
+            wave.files.append(item)
+            cost, size = cost + cost_of(item), size + item.size
+            count = max(2, workers())
+            has_work_for_all = cost >= count * LARGEST_TASK and len(wave.files) >= count
+            if has_work_for_all or size >= _MOST_HELD_BYTES or len(wave.files) >= most or item.version is None:
+                yield wave
+                wave, cost, size = Wave(), 0, 0
+    yield wave
+
+
+def unpacked(files: Iterable[LogFile], selection: Selection) -> Iterator[LogFile | Unpacked]:
+    """A pipe that is no bundle comes back open, and must be read before anything more is asked for."""
+    for file in files:
+        parts = left_out = 0
+        problem = None
+        try:
+            with bundles.opened(file) as opened:
+                if unpack := bundles.unpacker_of(file, opened.start):
+                    for part in unpack(opened):
+                        parts += 1
+                        if part.path == file.path or selection.wants(part.path, part.modified):
+                            yield part
+                        else:
+                            left_out += 1
+                elif isinstance(file, Pipe):
+                    yield file._replace(begun=cast(BinaryIO, Cursor(opened.blocks)))
+                else:
+                    raise UnreadableError("replaced while it was being read; ingest it again")
+        except UnreadableError as error:
+            problem = str(error)
+        yield Unpacked(file, problem, is_whole=not left_out and bool(parts or not problem))

@@ -1,0 +1,59 @@
+"""Job history, Spark's event logs and a job's settings: records with typed fields.
+
+Each format is a module with RECORD, a regex for the shape of a record's start, and `fields_of(text)`.
+
+mapreduce   .jhist
+hadoop1     the history of Hadoop 0.18 to 1.x
+spark       event logs
+settings    _conf.xml
+values      what they share
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import polars as pl
+
+from emrlens.parsers.history import hadoop1, mapreduce, settings, spark
+from emrlens.parsers.history.values import TIMES, Fields, as_iso
+from emrlens.shapes import ShapedTexts
+
+_FORMATS: dict[str, Callable[[str], Fields]] = {
+    module.RECORD: module.fields_of for module in (mapreduce, hadoop1, spark, settings)
+}
+_SCHEMA = {"row": pl.UInt32, "time": pl.Int64} | dict.fromkeys(
+    ("level", "host", "attempt", "record", "error", "fields"), pl.String
+)
+_RESTORED_AT_ONCE = 2000
+_LAST_TIME = 10**13  # milliseconds; the year 2286
+
+
+def typed_records(texts: ShapedTexts) -> pl.DataFrame | None:
+    """A row for each text that is such a record. One that is cut short or malformed stays plain text."""
+    if not texts.shapes.str.contains("|".join(_FORMATS)).any():
+        return None
+    found = []
+    for regex, fields_of in _FORMATS.items():
+        rows = texts.rows_where(texts.shapes.str.contains(regex))
+        for start in range(0, len(rows), _RESTORED_AT_ONCE):
+            some = rows.slice(start, _RESTORED_AT_ONCE)
+            for row, text in zip(some, texts.restore(some), strict=True):
+                try:
+                    found.append((row, *_columns(fields_of(text))))
+                except (ValueError, LookupError, TypeError, AttributeError, OverflowError, StopIteration):
+                    continue
+    return pl.DataFrame(found, _SCHEMA, orient="row") if found else None
+
+
+def _columns(fields: Fields) -> tuple[Any, ...]:
+    import orjson
+
+    fields = {key: value for key, value in fields.items() if value or (value == 0 and key not in TIMES)}
+    times = {key: milliseconds for key in TIMES if 0 < (milliseconds := int(fields.pop(key, 0))) < _LAST_TIME}
+    fields |= {key: as_iso(milliseconds) for key, milliseconds in times.items() if key != "time"}
+    if "start" in times and "finish" in times:
+        fields["took"] = (times["finish"] - times["start"]) / 1000
+    time = times.get("time") or times.get("finish") or times.get("start")
+    level = None if fields["record"] == settings.SETTING else "ERROR" if fields.get("status") == "FAILED" else "INFO"
+    texts = (str(fields[key]) if key in fields else None for key in ("host", "attempt", "record", "error"))
+    return time and time * 1000, level, *texts, orjson.dumps(fields).decode()

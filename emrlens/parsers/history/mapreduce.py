@@ -1,0 +1,50 @@
+"""MapReduce job history, one JSON object for each record."""
+
+from typing import Any
+
+from emrlens.parsers.history.values import Fields, job_of, json_object, main_counters, status_of
+
+RECORD = r'^[ \t]*\{"type":"[A-Z_]+","event":\{'
+# Each field, and the keys that hold it in one type of record or another.
+_KEYS = {
+    "job": ("jobid",),
+    "task": ("taskid",),
+    "attempt": ("attemptId", "failedDueToAttempt", "successfulAttemptId"),
+    "kind": ("taskType",),
+    "status": ("status", "taskStatus", "jobStatus"),
+    "host": ("hostname", "trackerName", "nodeManagerHost"),
+    "container": ("containerId",),
+    "name": ("jobName",),
+    "user": ("userName",),
+    "queue": ("jobQueueName",),
+    "maps": ("totalMaps",),
+    "reduces": ("totalReduces",),
+    "time": ("submitTime",),
+    "start": ("startTime", "launchTime"),
+    "map_finish": ("mapFinishTime",),
+    "shuffle_finish": ("shuffleFinishTime",),
+    "sort_finish": ("sortFinishTime",),
+    "finish": ("finishTime",),
+    "error": ("error", "diagnostics"),
+}
+
+
+def fields_of(text: str) -> Fields:
+    record = json_object(text)
+    kind, event = record["type"], _unwrapped(record["event"])
+    fields: Fields = {"record": kind}
+    for field, keys in _KEYS.items():
+        fields[field] = next((_unwrapped(event[key]) for key in keys if event.get(key) is not None), None)
+    implied = "SUCCEEDED" if kind == "JOB_FINISHED" else "RUNNING" if kind.endswith("_STARTED") else None
+    fields |= {
+        "job": fields["job"] or job_of(fields["task"]),
+        "status": status_of(fields["status"]) or implied,
+        "error": (fields["error"] or "").removeprefix(", ").strip(),
+    }
+    groups = _unwrapped(event.get("counters") or event.get("totalCounters") or {}).get("groups", ())
+    return fields | main_counters({count["name"]: count["value"] for group in groups for count in group["counts"]})
+
+
+def _unwrapped(value: Any) -> Any:
+    """Avro's JSON puts a union's value in an object of one key, and the same field is a union in only some versions."""
+    return next(iter(value.values())) if isinstance(value, dict) and len(value) == 1 else value

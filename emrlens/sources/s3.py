@@ -1,0 +1,131 @@
+"""Logs on S3: listing them, and fetching many at once."""
+
+import fnmatch
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from multiprocessing.pool import AsyncResult, ThreadPool
+from typing import Any, BinaryIO, NamedTuple
+
+from emrlens.exceptions import UnreadableError
+from emrlens.parsers.origins import Place, place_of
+from emrlens.sources.aws import CONNECTIONS, Aws, explained
+from emrlens.sources.cursor import READ_BYTES
+from emrlens.sources.files import Problem
+from emrlens.sources.held import HeldFile
+
+URL = re.compile(r"(?is)s3[an]?://(?P<bucket>[^/]*)/?(?P<key>.*)")
+_FOLDER_MARKERS = ("/", "_$folder$")
+_AHEAD_BYTES, _AHEAD_OBJECTS = 64_000_000, 1000  # fetched before they are asked for
+
+
+class S3Object(NamedTuple):
+    aws: Aws
+    bucket: str
+    key: str
+    size: int
+    modified: int
+    version: str
+
+    @property
+    def path(self) -> str:
+        return f"s3://{self.bucket}/{self.key}"
+
+    def place(self) -> Place:
+        return place_of(self.path)
+
+    def open(self) -> BinaryIO:
+        return self.fetch().open()
+
+    def fetch(self) -> HeldFile:
+        """What the key holds now, which is newer than the listing if it was uploaded again since."""
+        for _ in range(self.aws.attempts):
+            with explained("s3:GetObject, and kms:Decrypt if it is encrypted"):
+                response = self.aws.s3.get_object(Bucket=self.bucket, Key=self.key)
+                etag, size = response["ETag"], response["ContentLength"]
+                held = HeldFile(self.path, self.place(), _microseconds(response["LastModified"]), _version(etag, size))
+                try:
+                    return held.filled(self._body(response, etag), shrink=False)
+                except self.aws.s3.exceptions.ClientError as error:
+                    if error.response["Error"].get("Code") != "PreconditionFailed":
+                        raise
+        raise UnreadableError("uploaded again each time that it was being fetched; run this again")
+
+    def _body(self, response: Any, etag: str) -> Iterator[bytes]:
+        """botocore retries a request until its headers arrive. A connection that drops after that is resumed here."""
+        from botocore.exceptions import HTTPClientError, IncompleteReadError
+        from urllib3.exceptions import HTTPError
+
+        done = failures = 0
+        while True:
+            try:
+                for block in response["Body"].iter_chunks(READ_BYTES):
+                    done, failures = done + len(block), 0
+                    yield block
+                return
+            except (HTTPClientError, IncompleteReadError, HTTPError) as error:
+                if (failures := failures + 1) >= self.aws.attempts:
+                    raise HTTPClientError(error=error) from None
+            response = self.aws.s3.get_object(Bucket=self.bucket, Key=self.key, Range=f"bytes={done}-", IfMatch=etag)
+
+
+def list_objects(url: re.Match[str], aws: Aws) -> Iterator[S3Object]:
+    """Under the key as a folder; failing that, the key itself, or else whatever starts with it or fits it as a glob."""
+    bucket, key = url["bucket"], url["key"]
+    folder = _listed(aws, bucket, key and key.removesuffix("/") + "/")
+    if first := next(folder, None):
+        yield first
+        yield from folder
+        return
+    literal = re.split(r"[*?\[]", key)[0]
+    fits = re.compile(fnmatch.translate(key + "*")).match
+    for listed in _listed(aws, bucket, literal) if key and not (key == literal and key.endswith("/")) else ():
+        if listed.key == key or fits(listed.key):
+            yield (first := listed)
+        if listed.key == key:
+            return
+    if not first:
+        raise UnreadableError("no objects there")
+
+
+def _listed(aws: Aws, bucket: str, prefix: str) -> Iterator[S3Object]:
+    with explained("s3:ListBucket"):
+        for page in aws.s3.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix):
+            for entry in page.get("Contents", ()):
+                key, size, modified = entry["Key"], entry["Size"], _microseconds(entry["LastModified"])
+                if size or not key.endswith(_FOLDER_MARKERS):
+                    yield S3Object(aws, bucket, key, size, modified, _version(entry["ETag"], size))
+
+
+def fetched(objects: Iterable[S3Object]) -> Iterator[HeldFile | Problem]:
+    """In their order. The threads are daemons, unlike an executor's, so that Ctrl-C need not wait for a download."""
+    under_way: deque[tuple[int, AsyncResult[HeldFile | Problem]]] = deque()
+    ahead = 0
+    with ThreadPool(CONNECTIONS) as pool:
+        for listed in objects:
+            under_way.append((listed.size, pool.apply_async(_fetch, [listed])))
+            ahead += listed.size
+            while len(under_way) > 1 and (ahead > _AHEAD_BYTES or len(under_way) > _AHEAD_OBJECTS):
+                size, result = under_way.popleft()
+                ahead -= size
+                yield result.get()
+        while under_way:
+            yield under_way.popleft()[1].get()
+
+
+def _fetch(listed: S3Object) -> HeldFile | Problem:
+    if not listed.size:
+        return HeldFile(listed.path, listed.place(), listed.modified, listed.version)
+    try:
+        return listed.fetch()
+    except UnreadableError as error:
+        return Problem(listed.path, str(error))
+
+
+def _version(etag: str, size: int) -> str:
+    return f"{size} " + etag.strip('"')
+
+
+def _microseconds(time: datetime) -> int:
+    return int(time.timestamp()) * 1_000_000

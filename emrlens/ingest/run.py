@@ -13,7 +13,7 @@ from emrlens.exceptions import EmrlensError
 from emrlens.index.counts import Counts
 from emrlens.index.local import LocalEngine
 from emrlens.ingest.plan import SMALLEST_TASK, Result, Task, cost_of, plan_tasks
-from emrlens.ingest.waves import Unpacked, Wave, in_waves, unpacked
+from emrlens.ingest.waves import Unpacked, Wave, in_waves, one_ahead, unpacked
 from emrlens.sources.aws import Aws
 from emrlens.sources.files import LogFile, Problem
 from emrlens.sources.held import HeldFile
@@ -127,10 +127,11 @@ class Ingest:
     def _unpack(self, bundles: list[LogFile], depth: int) -> None:
         """A bundle is remembered once all its parts are committed."""
         problems, start = self._summary.problems, len(self._summary.problems)
-        if depth >= DEEPEST_BUNDLE:
+        if not bundles or depth >= DEEPEST_BUNDLE:
             problems += [Problem(bundle.path, f"packed more than {DEEPEST_BUNDLE} deep") for bundle in bundles]
             return
-        for wave in self._in_waves(unpacked(bundles, self._options.selection), sys.maxsize):
+        parts = unpacked(bundles, self._options.selection)
+        for wave in one_ahead(self._in_waves(parts, sys.maxsize)):
             for count, file in enumerate(wave.files, 1):
                 self._expect(file, count)
                 self._total = self._total and self._total + file.size

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from multiprocessing.pool import ThreadPool
 from typing import BinaryIO, NamedTuple, cast
 
 from emrlens.exceptions import UnreadableError
@@ -47,6 +48,18 @@ def in_waves(items: Iterable[LogFile | Problem | Unpacked], workers: Callable[[]
                 yield wave
                 wave, cost, size = Wave(), 0, 0
     yield wave
+
+
+def one_ahead(waves: Iterator[Wave]) -> Iterator[Wave]:
+    """The next is gathered while one is mapped, unless that one is reading a pipe."""
+    with ThreadPool(1) as pool:
+        coming = pool.apply_async(next, [waves, None])
+        while wave := coming.get():
+            if has_pipe := any(file.version is None for file in wave.files):
+                yield wave
+            coming = pool.apply_async(next, [waves, None])
+            if not has_pipe:
+                yield wave
 
 
 def unpacked(files: Iterable[LogFile], selection: Selection) -> Iterator[LogFile | Unpacked]:

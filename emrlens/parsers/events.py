@@ -47,7 +47,7 @@ def parse_events(records: Records, file_times: pl.Series, zone: str) -> Events:
 
 def _with_history(rows: pl.DataFrame, texts: ShapedTexts) -> pl.DataFrame:
     """A record of history is an error when it says that something failed, whatever else it quotes."""
-    if (found := typed_records(texts)) is None:
+    if (found := typed_records(texts)) is None or found.is_empty():
         return rows
     found = found.with_columns(pl.col("level").cast(_LEVEL), trace=pl.col("error").str.head(MAX_ANALYSED_CHARACTERS))
     trace = pl.col("trace")

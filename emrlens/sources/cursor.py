@@ -44,7 +44,9 @@ class Cursor(io.RawIOBase):
             yield data
 
     def take(self, length: int) -> bytes:
-        if len(data := b"".join(self.blocks(length))) < length:
+        data = self._block[self._at : self._at + length]
+        self._at += len(data)
+        if len(data) < length and len(data := data + b"".join(self.blocks(length - len(data)))) < length:
             raise CutShortError(f"{self._what} that is cut short")
         return data
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from emrlens import Lens
 from emrlens.index import mapper
-from emrlens.sources import codecs
+from emrlens.sources import cursor
 from emrlens.store.writer import EmbeddedWriter
 
 LINES = [
@@ -123,7 +123,7 @@ def test_events_do_not_depend_on_batching(one, other, block_bytes):
         whole, in_pieces = Lens(f"{folder}/whole"), Lens(f"{folder}/pieces")
         whole.ingest(f"{folder}/logs")
         with (
-            patch.object(codecs, "_READ_BYTES", block_bytes),
+            patch.object(cursor, "READ_BYTES", block_bytes),
             patch.multiple(mapper, _BATCH_WEIGHT=1, _SEGMENT_WEIGHT=400),
         ):
             in_pieces.ingest(f"{folder}/logs")

@@ -1,15 +1,17 @@
-"""A job's _conf.xml, in which Hadoop writes each setting on a line of its own."""
+"""A job's _conf.xml, in which Hadoop writes each setting on a line of its own. There are a thousand to a job."""
 
-import html
-import re
-
-from emrlens.parsers.history.values import Fields
+import polars as pl
 
 RECORD = r"^<property>\s*<name>"
-SETTING = "SETTING"
-_SETTING = re.compile(r"<name>([^<]*)</name>\s*(?:<value>([^<]*))?(?:.*?<source>([^<]*))?", re.DOTALL)
+_ENTITIES = {"&lt;": "<", "&gt;": ">", "&quot;": '"', "&apos;": "'", "&#10;": "\n", "&#13;": "\r", "&amp;": "&"}
 
 
-def fields_of(text: str) -> Fields:
-    name, value, source = _SETTING.findall(text)[0]
-    return {"record": SETTING, "setting": html.unescape(name), "value": html.unescape(value), "source": source}
+def fields_json(text: pl.Expr) -> pl.Expr:
+    def content(tag: str) -> pl.Expr:
+        after = text.str.splitn(f"<{tag}>", 2).struct.field("field_1")
+        return after.str.splitn("<", 2).struct.field("field_0").str.replace_many(_ENTITIES)
+
+    fields = pl.struct(
+        record=pl.lit("SETTING"), setting=content("name"), value=content("value"), source=content("source")
+    )
+    return fields.struct.json_encode()

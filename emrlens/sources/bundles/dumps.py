@@ -15,17 +15,17 @@ from emrlens.sources.cursor import READ_BYTES, blocks_of
 from emrlens.sources.files import LogFile
 from emrlens.sources.held import HeldFile
 
-_PREAMBLE_BYTES = 1 << 15  # of the client's own lines, before the first header
+_PREAMBLE_BYTES = 1 << 14  # of the client's own lines, before the first header
 _LONGEST_MARKER = 1 << 12
-_BREAK = rb"[ \t]*\n\s{0,8}"
+_BREAK = rb"[ \t\r]*\n\s{0,8}"
 _CONTAINER = (
     rb"Container: (?P<container>%b)(?: on (?P<node>\S{1,300}))?" % CONTAINER_ID.encode()
     + _BREAK
-    + rb"(?:LogAggregationType: ?\w+%b)?=+[ \t]*\n" % _BREAK
+    + rb"(?:LogAggregationType: ?\w+%b)?=+[ \t\r]*\n" % _BREAK
 )
 _SECTION = (
     rb"LogType: ?(?P<name>[^\n]{1,300}?)%b(?:Log(?: Upload |LastModified)Time:[^\n]{0,99}%b)?" % (_BREAK, _BREAK)
-    + rb"LogLength: ?(?P<length>[0-9]{1,18})%bLog ?Contents:[ \t]*(?:\n|\Z)" % _BREAK
+    + rb"LogLength: ?(?P<length>[0-9]{1,18})%bLog ?Contents:[ \t\r]*(?:\n|\Z)" % _BREAK
 )
 _FIRST_HEADER = re.compile(rb"(?m)^" + _CONTAINER)
 _HEADER = re.compile(rb"(?:%b)|(?:%b)" % (_CONTAINER, _SECTION))
@@ -34,17 +34,18 @@ _IN_CONTAINER_FOLDER = re.compile(rf"/{CONTAINER_ID}/(?:std(?:err|out)|syslog)[^
 
 
 def recognises(path: str, start: bytes) -> bool:
+    return bool(_first_header(start)) and not _IN_CONTAINER_FOLDER.search(path)
+
+
+def _first_header(start: bytes) -> bytes:
     text = b"".join(as_utf8(iter([start[:_PREAMBLE_BYTES]])))
-    return (
-        b"Container: container_" in text
-        and bool(_FIRST_HEADER.search(text.replace(b"\r\n", b"\n")))
-        and not _IN_CONTAINER_FOLDER.search(path)
-    )
+    found = b"Container: container_" in text and _FIRST_HEADER.search(text)
+    return found[0] if found else b""
 
 
 def unpack(bundle: Opened) -> Iterator[HeldFile]:
     blocks = as_utf8(bundle.blocks)
-    if not _FIRST_HEADER.search(b"".join(as_utf8(iter([bundle.start[:_PREAMBLE_BYTES]])))):
+    if b"\r\n" in _first_header(bundle.start):  # the stated lengths are of the text before it was saved so
         blocks = _without_crlf(blocks)
     with spooled(blocks) as file, spooled([]) as other_lines:
         yield from _Dump(bundle.file, file, other_lines).logs()
@@ -92,7 +93,7 @@ class _Dump:
 
     def _end_of_log(self, name: bytes, length: int, *, is_hadoop_3: bool) -> tuple[int, int]:
         """Where the log ends, and where its trailer does. Hadoop 3 puts a line break of its own between them."""
-        trailer = rb"End of LogType: ?%b(?:\.[^\n]{0,300})?[ \t]*(?:\n\s{0,8}\*+)?(?:\n|\Z)" % re.escape(name)
+        trailer = rb"End of LogType: ?%b(?:\.[^\n]{0,300})?[ \t\r]*(?:\n\s{0,8}\*+[ \t\r]*)?(?:\n|\Z)" % re.escape(name)
         if (end := self._at + length) <= self._size:
             self._file.seek(end)
             following = self._file.read(_LONGEST_MARKER)

@@ -10,6 +10,7 @@ demo: .venv/installed
 	$(DEMO) ingest .demo/logs
 	$(DEMO) search OutOfMemoryError
 	$(DEMO) errors
+	$(DEMO) why .demo/logs
 
 test: .venv/installed-dev
 	$(BIN)/pytest $(TESTS)

@@ -12,6 +12,7 @@ from emrlens.store.embedded import EmbeddedStore
 if TYPE_CHECKING:
     import polars as pl
 
+    from emrlens.diagnose.model import Report
     from emrlens.ingest.run import Observer, Summary
     from emrlens.search.events import Moment
     from emrlens.search.status import Status
@@ -40,6 +41,18 @@ class Lens:
             home = user_data_dir("emrlens", appauthor=False)
         self.home = Path(home).expanduser().absolute()
         self.store: Store = EmbeddedStore(self.home / "store")
+
+    def why(self, target: str | os.PathLike[str] | None = None, *, wait: str | None = None) -> Report:
+        """The runs in a path, URL or id, or in the whole store, with the cause of each failure.
+
+        With `wait`, such as "10m", it looks again until they have ended and no log that it needs is missing.
+        """
+        from emrlens.diagnose.catalogue import Catalogue
+        from emrlens.diagnose.why import why
+        from emrlens.query.moments import parse_duration
+
+        seconds = parse_duration(wait) if wait else 0
+        return why(None if target is None else os.fspath(target), self.store, self._aws(), Catalogue(), seconds)
 
     def ingest(
         self,

@@ -20,6 +20,10 @@ class QueryError(EmrlensError):
         return f"{self.reason}\n  {excerpt}\n  {' ' * (self.position - start)}^"
 
 
+class NotFoundError(EmrlensError):
+    """The logs or the run that were named are not there, or not yet."""
+
+
 class StoreError(EmrlensError):
     """The store cannot be opened, read or written."""
 

@@ -13,7 +13,7 @@ from typing import Annotated
 
 import typer
 
-from emrlens.cli import demo, errors, ingest, search, status
+from emrlens.cli import demo, errors, ingest, search, status, why
 from emrlens.cli.terminal import tell
 from emrlens.exceptions import EmrlensError
 
@@ -75,7 +75,7 @@ def _discard_output() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-for _command in (ingest.ingest, search.search, errors.errors, status.status, demo.demo):
+for _command in (why.why, ingest.ingest, search.search, errors.errors, status.status, demo.demo):
     app.command()(_without_tracebacks(_command))
 
 

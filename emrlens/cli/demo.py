@@ -16,5 +16,6 @@ def demo(folder: Annotated[Path, typer.Argument(help="Where to write them.")] = 
 
     files = write_demo(folder)
     print(f"Wrote {len(files)} log files to {folder}. Now try:\n")
-    for command in (f"ingest {shlex.quote(str(folder))}", "errors", "search 'level:>=WARN'", "search OutOfMemory -C 2"):
+    quoted = shlex.quote(str(folder))
+    for command in (f"why {quoted}", f"ingest {quoted}", "errors", "search 'level:>=WARN'", "search OutOfMemory -C 2"):
         print(f"  emrlens {command}")

@@ -47,7 +47,7 @@ _HEADERLESS = {
     Kind.BLANK: f"^[{BLANKS}]*$",
     Kind.JAVA_FRAME: r"^[ \t]+(?:at [^ (]+ ?\(|\.\.\. 0+ (?:more|common frames))|^at [A-Za-z0_$./]+\.[^ (.]+\(",
     Kind.PYTHON_FRAME: r'^[ \t|]+File "',
-    Kind.INDENTED: r"^[ \t]",
+    Kind.INDENTED: r"^[ \t]|^[~^]*\^[~^]*$",  # PySpark can print a traceback's carets without their indent
     Kind.LINK: (
         r"^(?:Caused by|Driver stacktrace:|JVM stacktrace:|Serialization stack:|Nested ?Throwables|Previous exception"
         r"|During handling of the above exception|The above exception was the direct cause|\], TaskAttempt "

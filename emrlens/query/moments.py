@@ -22,14 +22,20 @@ def parse_moment(moment: str | datetime, now: datetime | None = None) -> int:
     return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // _MICROSECOND
 
 
+def parse_duration(text: str) -> float:
+    """In seconds."""
+    if not _AGO.fullmatch(text.lower()):
+        raise QueryError(f"{text} is not a duration. Write 90s, 10m or 1h30m.")
+    return sum(float(amount) * _UNIT_SECONDS[unit] for amount, unit in re.findall(r"([0-9.]+)(.)", text.lower()))
+
+
 def _parsed(text: str, now: datetime) -> datetime:
     if text == "now":
         return now
     if text in _DAYS_BACK:
         return now.replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(_DAYS_BACK[text])
     if _AGO.fullmatch(text):
-        amounts = re.findall(r"([0-9.]+)(.)", text)
-        return now - timedelta(seconds=sum(float(amount) * _UNIT_SECONDS[unit] for amount, unit in amounts))
+        return now - timedelta(seconds=parse_duration(text))
     return datetime.fromisoformat(text.upper())
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from emrlens.exceptions import EmrlensError, UnreadableError
+from emrlens.exceptions import NotFoundError, UnreadableError
 from emrlens.sources import s3
 from emrlens.sources.aws import Aws
 from emrlens.sources.disk import Walk, as_text
@@ -48,6 +48,6 @@ def _everything(sources: list[str], walk: Walk, selection: Selection, aws: Aws) 
         except UnreadableError as error:
             failed.append(Problem(as_text(source), str(error)))
     if is_empty:
-        raise EmrlensError("\n".join(f"{path}: {reason}" for path, reason in failed) or "no source was given")
+        raise NotFoundError("\n".join(f"{path}: {reason}" for path, reason in failed) or "no source was given")
     yield from failed
     yield from walk.follow_links()

@@ -41,9 +41,10 @@ COMMIT;
 """
 
 
-def open_to_write(folder: Path) -> sqlite3.Connection:
+def open_to_write(folder: Path, is_durable: bool) -> sqlite3.Connection:
     """The caller holds the writer's lock."""
     path = folder / CATALOG
+    waiting = f"PRAGMA synchronous = {'FULL' if is_durable else 'OFF'};"
     if not path.exists():
         # Readers must never meet a half-made catalog. SQLite gives its side files the mode of this one.
         draft = path.with_suffix(".new")
@@ -51,12 +52,12 @@ def open_to_write(folder: Path) -> sqlite3.Connection:
             leftover.unlink()
         draft.touch(0o600)
         connection = sqlite3.connect(draft)
-        connection.executescript(f"{_SCHEMA} PRAGMA journal_mode = WAL;")
+        connection.executescript(f"{waiting} {_SCHEMA} PRAGMA journal_mode = WAL;")
         connection.close()
         draft.rename(path)
     connection = sqlite3.connect(path, timeout=_BUSY_SECONDS)
     _check_format(connection, folder)
-    connection.execute("PRAGMA synchronous = FULL")
+    connection.execute(waiting)
     connection.execute(f"PRAGMA cache_size = -{_WRITER_CACHE_KIB}")
     connection.execute(f"PRAGMA wal_autocheckpoint = {_WRITER_CACHE_KIB // 4}")
     return connection

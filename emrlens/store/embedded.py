@@ -24,12 +24,13 @@ class EmbeddedStore:
     """It is its own sink. Imports wait until they are needed, since a command uses only one side of the store."""
 
     folder: Path
+    is_durable: bool = True  # a temporary store need not wait for the disk
 
     @contextmanager
     def writing(self, on_wait: Callable[[], None] = lambda: None) -> Iterator[Writer]:
         from emrlens.store.writer import open_writer
 
-        with self._explained("written"), open_writer(self.folder, self, on_wait) as writer:
+        with self._explained("written"), open_writer(self.folder, self, on_wait, self.is_durable) as writer:
             yield writer
 
     @contextmanager
@@ -45,7 +46,7 @@ class EmbeddedStore:
         from emrlens.store.sink import write_segment
 
         with self._explained("written"):
-            return write_segment(self.folder / catalog.SEGMENTS, texts, spans, rows)
+            return write_segment(self.folder / catalog.SEGMENTS, texts, spans, rows, self.is_durable)
 
     def stored(self, generation: int) -> Iterator[tuple[int, str]]:
         from emrlens.store.snapshot import EmbeddedSnapshot

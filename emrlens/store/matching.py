@@ -40,7 +40,7 @@ class Matcher:
         origins = read_origins(connection, of_origin) if of_origin else pl.DataFrame()
         self._exact = {condition: _exact(condition, origins) for condition in self._conditions}
 
-    def rows(self, segment: Segment) -> pl.Series:
+    def rows(self, segment: Segment, among: _Truth = True) -> pl.Series:
         """In rising order."""
         if _bounds(self._where, lambda condition: _by_time(condition, segment)).possibly is False:
             return _NO_ROWS
@@ -50,9 +50,10 @@ class Matcher:
         if possibly is False:
             return _NO_ROWS
         if surely is possibly:
-            return segment.rows_where(_expression(surely))["row"]
+            return segment.rows_where(_expression(_combine([among, surely], and_)))["row"]
         is_sure = _expression(surely).alias("sure")
-        candidates = segment.rows_where(_expression(possibly), is_sure, *columns_for(self._fields))
+        wanted = _expression(_combine([among, possibly], and_))
+        candidates = segment.rows_where(wanted, is_sure, *columns_for(self._fields))
         decided = _bounds(self._where, lambda condition: _both(self._exact[condition])).surely
         matches = [
             with_derived(unsure, shapes, self._fields).filter(decided)["row"]

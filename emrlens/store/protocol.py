@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -91,6 +91,16 @@ class Holdings(NamedTuple):
     damaged: list[SeenFile]
 
 
+class StoredLog(NamedTuple):
+    """A generation, with only the origin that its own path and lines give."""
+
+    id: int
+    stream: str
+    path: str
+    origin: Origin
+    lines_before: int
+
+
 class Sink(Protocol):
     """The part of a store that mappers use. It is sent to other processes, so it holds nothing open."""
 
@@ -141,6 +151,11 @@ class Snapshot(Protocol):
         """The plan's keys, `count`, `first_seen`, `last_seen`, and `example`: a reference to the newest event."""
 
     def holdings(self) -> Holdings: ...
+
+    def logs(self) -> list[StoredLog]: ...
+
+    def within(self, logs: Collection[int], where: Filter, fields: Sequence[str], last_lines: int = 0) -> pl.DataFrame:
+        """`generation`, `line`, `time` and these fields, for what matches in some logs or is in their last lines."""
 
 
 class Store(Protocol):

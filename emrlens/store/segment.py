@@ -110,8 +110,10 @@ def by_segment(events: pl.Series) -> dict[int, pl.Series]:
     return {segment: part["row"].cast(pl.UInt32) for (segment,), part in places.group_by("id", maintain_order=True)}
 
 
-def as_shown(events: pl.DataFrame) -> pl.DataFrame:
+def as_shown(events: pl.DataFrame, *, with_times: bool = True) -> pl.DataFrame:
     """With times and levels in their own types, where the files hold numbers."""
-    times = [column for column in ("time", "first_seen", "last_seen", "interval") if column in events.columns]
+    times = [
+        column for column in ("time", "first_seen", "last_seen", "interval") if with_times and column in events.columns
+    ]
     level = pl.lit(pl.Series(LEVELS, dtype=pl.Enum(LEVELS))).gather(pl.col("level")).alias("level")
     return events.with_columns(pl.col(times).cast(pl.Datetime("us", "UTC")), *[level] * ("level" in events.columns))

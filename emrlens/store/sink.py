@@ -17,7 +17,9 @@ _REPETITIVE = ["generation", "level", "host", "attempt", "fields", "exception", 
 _RISING = dict.fromkeys(("line", "time"), "DELTA_BINARY_PACKED")
 
 
-def write_segment(folder: Path, texts: ShapedTexts, spans: pl.DataFrame, rows: pl.DataFrame) -> Written:
+def write_segment(
+    folder: Path, texts: ShapedTexts, spans: pl.DataFrame, rows: pl.DataFrame, is_durable: bool
+) -> Written:
     name = uuid.uuid4().hex
     events = rows.select(
         *(
@@ -56,7 +58,8 @@ def write_segment(folder: Path, texts: ShapedTexts, spans: pl.DataFrame, rows: p
         use_dictionary=spans.columns,
         write_statistics=False,
     )
-    _sync_folder(folder)
+    for path in (folder / f"{name}.events.parquet", folder / f"{name}.shapes.parquet", folder) if is_durable else ():
+        _sync(path)
     lines = rows.group_by("generation").agg(first=pl.col("line").min(), last=pl.col("line").max())
     first_time, last_time = rows.select(first=pl.col("time").min(), last=pl.col("time").max()).row(0)
     return Written(name, rows.height, first_time, last_time, [Piece(*piece) for piece in lines.iter_rows()])
@@ -64,16 +67,16 @@ def write_segment(folder: Path, texts: ShapedTexts, spans: pl.DataFrame, rows: p
 
 def _write(path: Path, parts: Iterable[pl.DataFrame], **options: object) -> None:
     tables = [part.to_arrow() for part in parts if part.height]
-    with open(path, "xb", opener=partial(os.open, mode=0o600)) as file:
-        with pq.ParquetWriter(file, tables[0].schema, compression="zstd", store_schema=False, **options) as writer:
-            for table in tables:
-                writer.write_table(table, _ROW_GROUP_EVENTS)
-        file.flush()
-        os.fsync(file.fileno())
+    with (
+        open(path, "xb", opener=partial(os.open, mode=0o600)) as file,
+        pq.ParquetWriter(file, tables[0].schema, compression="zstd", store_schema=False, **options) as writer,
+    ):
+        for table in tables:
+            writer.write_table(table, _ROW_GROUP_EVENTS)
 
 
-def _sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:

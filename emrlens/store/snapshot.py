@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import chain
@@ -12,14 +12,14 @@ from typing import TypeVar
 
 import polars as pl
 
-from emrlens.events import FIELDS
+from emrlens.events import FIELDS, Origin
 from emrlens.parsers.limits import MAX_RECORD_LINES
 from emrlens.query.filters import Filter
 from emrlens.query.plans import MERGED_COUNTS, Plan
 from emrlens.store import catalog
 from emrlens.store.matching import Matcher
 from emrlens.store.origins import ORIGIN_FIELDS, with_origins
-from emrlens.store.protocol import Holdings, SeenFile
+from emrlens.store.protocol import Holdings, SeenFile, StoredLog
 from emrlens.store.segment import COLUMNS, Segment, as_shown, by_segment
 
 _Item = TypeVar("_Item")
@@ -132,6 +132,30 @@ class EmbeddedSnapshot:
         last = max((segment.last_time for segment in self._segments.values()), default=None)
         counts = (files, logs, clusters, steps, applications)
         return Holdings(str(self._folder), _bytes_under(self._folder), text_bytes, *counts, first, last, damaged)
+
+    def logs(self) -> list[StoredLog]:
+        rows = self._connection.execute(
+            f"SELECT id, stream, path, lines_before, {', '.join(Origin._fields)} FROM generations"
+        )
+        return [StoredLog(row[0], row[1], row[2], Origin(*row[4:]), row[3]) for row in rows]
+
+    def within(self, logs: Collection[int], where: Filter, fields: Sequence[str], last_lines: int = 0) -> pl.DataFrame:
+        matcher, fields = Matcher(where, self._connection), [*_ORDER, *fields]
+        ends: dict[int, dict[int, int]] = defaultdict(dict)
+        for number, generation, last_line in self._connection.execute(
+            "SELECT segment, generation, generations.last_line FROM json_each(?)"
+            " JOIN generations ON generations.id = value JOIN pieces ON generation = value",
+            [json.dumps(list(logs))],
+        ):
+            ends[number][generation] = last_line
+
+        def of_segment(number: int) -> pl.DataFrame:
+            segment, in_logs = self._segments[number], pl.col("generation").is_in(list(ends[number]))
+            end = pl.col("generation").replace_strict(ends[number], default=None, return_dtype=pl.Int64)
+            last = segment.rows_where(in_logs & (pl.col("line") > end - last_lines))["row"]
+            return segment.read(pl.concat([matcher.rows(segment, in_logs), last]).unique().sort(), fields)
+
+        return as_shown(_concat(_each(ends, of_segment), fields), with_times=False).sort("generation", "line")
 
     def texts_of(self, generation: int) -> Iterator[tuple[int, str]]:
         query = "SELECT segment FROM pieces WHERE generation = ? ORDER BY segment"

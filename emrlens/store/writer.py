@@ -19,7 +19,7 @@ from emrlens.store.protocol import Content, Generation, SeenFile, Sink, Update
 
 
 @contextmanager
-def open_writer(folder: Path, sink: Sink, on_wait: Callable[[], None]) -> Iterator["EmbeddedWriter"]:
+def open_writer(folder: Path, sink: Sink, on_wait: Callable[[], None], is_durable: bool) -> Iterator["EmbeddedWriter"]:
     for private in (folder.parent, folder):
         private.mkdir(0o700, parents=True, exist_ok=True)
     folder.chmod(0o700)
@@ -34,7 +34,7 @@ def open_writer(folder: Path, sink: Sink, on_wait: Callable[[], None]) -> Iterat
         segments.mkdir(0o700, exist_ok=True)
         if not (folder / catalog.CATALOG).exists() and any(segments.iterdir()):
             raise StoreError(f"the store in {folder} has lost its {catalog.CATALOG}. Restore it, or remove the folder.")
-        with closing(catalog.open_to_write(folder)) as connection:
+        with closing(catalog.open_to_write(folder, is_durable)) as connection:
             _remove_uncommitted(segments, connection)
             try:
                 yield EmbeddedWriter(connection, sink)

@@ -1,0 +1,50 @@
+"""emrlens why"""
+
+import json
+import sys
+from typing import Annotated
+
+import typer
+
+from emrlens.api import Lens
+from emrlens.cli.options import Color, EndpointUrl, Profile, Region
+from emrlens.cli.terminal import Pen, short_path, tell
+
+_DONE_IN_PART, _A_RUN_FAILED = 1, 3
+
+
+def why(
+    target: Annotated[
+        str | None,
+        typer.Argument(help="A file, folder or s3:// URL; the id of a cluster, step or application; or j-ID/s-ID."),
+    ] = None,
+    check: Annotated[bool, typer.Option("--check", help="Exit with 3 if a run failed.")] = False,
+    wait: Annotated[
+        str | None, typer.Option(metavar="DURATION", help="Wait up to this long, such as 10m, for its logs to arrive.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    profile: Profile = None,
+    region: Region = None,
+    endpoint_url: EndpointUrl = None,
+    color: Color = None,
+) -> None:
+    """Name the root cause of each failed run.
+
+    It needs no earlier ingest. Without a target, it looks at everything in the store.
+
+    Example: emrlens why s3://my-logs/j-2AB3CD4EF5GH6
+    """
+    from emrlens.cli.why_lines import print_diagnosis
+    from emrlens.diagnose.model import as_json as encoded
+
+    report = Lens(profile=profile, region=region, endpoint_url=endpoint_url).why(target, wait=wait)
+    if as_json:
+        problems = [{"path": path, "reason": reason} for path, reason in report.problems]
+        print(json.dumps({"runs": report.runs, "problems": problems}, default=encoded))
+    else:
+        print_diagnosis(report, Pen(sys.stdout, color))
+    for path, reason in report.problems:
+        tell(f"{short_path(path)}: {reason}", "yellow")
+    if status := _A_RUN_FAILED if check and report.failed else _DONE_IN_PART * bool(report.problems):
+        sys.stdout.flush()
+        raise typer.Exit(status)

@@ -1,0 +1,21 @@
+"""Runs, their outcomes and their causes, from events alone.
+
+why            the entry, which can wait for logs
+report         a target's runs, examined as far as is asked
+targets        what a path, URL or id stands for
+evidence       logs and their telling lines; on_demand ingests only those that are asked for
+signals        the lines that give a run its structure
+discovery      logs -> jobs to examine, out of steps, applications, hive sessions and nodes' set-up (bootstrap)
+attempts       what became of each attempt at a task
+outcomes       how a process ended
+
+root_cause     from a failed run down to one line, through:
+  endings        the last words of a process
+  statements     the row of a trace that says why, with `frames` for whose code it is
+  executors      why Spark's executors died
+  nodes          what the node's own logs add
+  explanation    the meaning, fix and confidence, from the `catalogue`
+survived       the trouble that a run came through
+
+model          Run and Cause
+"""

@@ -1,0 +1,102 @@
+"""Bootstrap actions and provisioning that kept a cluster from starting.
+
+master.log reports failed actions on healthy clusters too, so it never decides alone.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from emrlens.diagnose import signals, steps
+from emrlens.diagnose.catalogue import Catalogue
+from emrlens.diagnose.endings import ending, last_complaint
+from emrlens.diagnose.evidence import Evidence, Line, Log, found, last
+from emrlens.diagnose.model import Citation, Run
+from emrlens.diagnose.outcomes import verdict_by
+from emrlens.diagnose.signals import Signal
+from emrlens.diagnose.sorting import Cluster
+from emrlens.diagnose.statements import Finding, best, cite, statement
+from emrlens.diagnose.subjects import Subject
+
+PROVISIONING = "provisioning"
+_ACTION = re.compile(r"(.*/bootstrap-actions/)([0-9]+)/")
+_ACTION_FAILED = Signal(r"bootstrap action ([0-9]+) failed|failed with code '[0-9]+'")
+_PUPPET_ERROR = Signal(r"\(err\): |^Error: (?:/Stage|Could not start|Systemd start)")
+_PUPPET_DONE = Signal(r"Applied puppet: ")
+_SERVICE = re.compile(r"Service\[([\w.-]+)\]")
+
+
+def failed_set_up(cluster: Cluster, logs: Sequence[Log], evidence: Evidence) -> Iterator[Subject]:
+    """One run for each action that failed, on however many nodes."""
+    actions: dict[tuple[str, str], list[Log]] = defaultdict(list)
+    for log in logs:
+        if action := _ACTION.match(log.path):
+            actions[action[2], action[1]].append(log)
+    reports = [log for log in logs if "/bootstrap-actions/" in log.path and log.name in ("controller", "master.log")]
+    evidence.read(reports)
+    failed = set()
+    for (number, folder), own in sorted(actions.items()):
+        controller = evidence.read([log for log in own if log.name == "controller"])
+        outcome, end = verdict_by(controller, signals.EXIT_CODE)
+        master = evidence.read([log for log in reports if log.path.startswith(f"{folder}master.log")])
+        told = [line for line, it in found([*master, *controller], _ACTION_FAILED) if it[1] in (None, number)]
+        if number not in failed and (outcome == "failed" or (told and not end)):
+            failed.add(number)
+            command = steps.command_of(controller)
+            run = Run(
+                f"bootstrap-{number}",
+                "bootstrap",
+                command and steps.name_of(command),
+                "failed",
+                cluster,
+                command=command,
+            )
+            yield _subject(run, own, evidence, told[-1] if told else None, end)
+    if not failed:
+        yield from _failed_provisioning(cluster, logs, evidence)
+
+
+def _failed_provisioning(cluster: Cluster, logs: Sequence[Log], evidence: Evidence) -> Iterator[Subject]:
+    nodes: dict[str | None, list[Log]] = defaultdict(list)
+    for log in logs:
+        if "/provision-node/" in log.path and "/reports/" not in log.path:
+            nodes[log.origin.node].append(log)
+    evidence.read([log for own in nodes.values() for log in own])
+    for own in nodes.values():
+        lines = evidence.read(own)
+        outcome, end = verdict_by([line for line in lines if line.log.name == "controller"], signals.EXIT_CODE)
+        error = next(found(lines, _PUPPET_ERROR), None)
+        if outcome == "failed" or (error and not last(lines, _PUPPET_DONE)):
+            run = Run(PROVISIONING, "bootstrap", PROVISIONING, "failed", cluster)
+            yield _subject(run, own, evidence, error[0] if error else None, end)
+            return
+
+
+def _subject(run: Run, logs: list[Log], evidence: Evidence, told: Line | None, end: Citation | None) -> Subject:
+    subject = Subject(run, logs, evidence.read(logs), end or (cite(told) if told else None), is_open=True)
+    run.host = logs[0].origin.node
+    subject.span_over(subject.lines)
+    return subject
+
+
+def set_up_cause(
+    subject: Subject, node_logs: Sequence[Log], evidence: Evidence, catalogue: Catalogue
+) -> Finding | None:
+    if subject.run.id != PROVISIONING:
+        streams = ([line for line in subject.lines if line.log.name == name] for name in ("stderr", "stdout"))
+        return best(ending(lines, catalogue) for lines in streams) or last_complaint(subject.lines, catalogue)
+    errors = [line for line, _ in found(subject.lines, _PUPPET_ERROR)]
+    puppet = statement(errors[0], catalogue) if errors else ending(subject.lines, catalogue)
+    services = [service for line in errors for service in _SERVICE.findall(line.text)]
+    words = [
+        service.rpartition("-")[2] if service.startswith("hadoop-") else service.partition("-")[0]
+        for service in services
+    ]
+    own = [log for log in node_logs if log.origin.node == subject.run.host and log not in subject.logs]
+    daemon = ending(evidence.read([log for log in own if words and words[0] in log.name]), catalogue)
+    if daemon:
+        return replace(daemon, is_sure=True).after(puppet)
+    return puppet and replace(
+        puppet, is_sure=not services, missing=f"the log of {services[0]} on that node" if services else None
+    )

@@ -1,0 +1,79 @@
+"""The known causes: those in causes/*.toml, after the user's own."""
+
+import re
+import tomllib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from typing import NamedTuple
+
+_PLACEHOLDER = re.compile(r"\{([a-z_]+)(?:\|([^{}]*))?\}")
+
+
+@dataclass(frozen=True)
+class KnownCause:
+    name: str
+    category: str
+    signatures: Sequence[str]  # regexes for one row, the most telling first; their named groups are facts
+    meaning: str
+    fix: str
+    sample: str = ""
+    generic: bool = False  # it yields to any other cause in the same trace
+    unless_own: bool = False  # raised in the user's code, it is just a bug there
+    unsure: bool = False  # the line allows several explanations
+
+
+class Match(NamedTuple):
+    cause: KnownCause
+    signature: str
+    is_users: bool
+
+
+@cache
+def built_in() -> tuple[KnownCause, ...]:
+    tables = sorted((files(__package__) / "causes").iterdir(), key=lambda table: table.name)
+    return tuple(KnownCause(**entry) for table in tables for entry in tomllib.loads(table.read_text("utf-8"))["cause"])
+
+
+class Catalogue:
+    def __init__(self, own: Sequence[KnownCause] = (), others: Sequence[KnownCause] | None = None) -> None:
+        self.own_signatures = [re.sub(r"\(\?P<\w+>", "(?:", f"(?:{it})") for cause in own for it in cause.signatures]
+        causes = (*own, *sorted(built_in() if others is None else others, key=lambda cause: cause.generic))
+        self._matches = [Match(cause, signature, cause in own) for cause in causes for signature in cause.signatures]
+        self._known: dict[str, Match | None] = {}
+
+    def match(self, rows: Sequence[str]) -> list[Match | None]:
+        """The first cause that fits each row."""
+        for row in rows:
+            if row not in self._known:
+                self._known[row] = next((it for it in self._matches if _fits(it.signature, row)), None)
+        return [self._known[row] for row in rows]
+
+
+@cache
+def _literal(signature: str) -> str:
+    """Text that every match starts with. Looking for it first spares compiling most signatures."""
+    outside_groups = signature
+    while (simpler := re.sub(r"\\.|\[[^\]]*\]|\([^()\[\\]*\)", "", outside_groups)) != outside_groups:
+        outside_groups = simpler
+    start = re.match(r"\^?((?:[\w :;,=/'\"#<>@!%`-]|\\[^\w])*)(?![?*{])", signature)
+    return re.sub(r"\\(.)", r"\1", start[1]) if start and "|" not in outside_groups else ""
+
+
+def _fits(signature: str, row: str) -> bool:
+    return _literal(signature) in row and bool(re.search(signature, row))
+
+
+def facts_in(cause: KnownCause, rows: Iterable[str]) -> dict[str, str]:
+    facts: dict[str, str] = {}
+    for row in rows:
+        for signature in cause.signatures:
+            if _literal(signature) in row and (match := re.search(signature, row)):
+                facts = {name: value for name, value in match.groupdict().items() if value} | facts
+    return facts
+
+
+def filled(template: str, facts: Mapping[str, str]) -> str:
+    """{name|otherwise} stands for a fact, or for other words where it is not known."""
+    return _PLACEHOLDER.sub(lambda it: facts.get(it[1]) or (it[0] if it[2] is None else it[2]), template)

@@ -1,0 +1,132 @@
+"""The last words of a process: what ended it, or failing that, its last complaint."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+
+from emrlens.diagnose import frames, signals
+from emrlens.diagnose.catalogue import Catalogue
+from emrlens.diagnose.evidence import Line, found, last
+from emrlens.diagnose.signals import Signal
+from emrlens.diagnose.statements import Finding, Role, best, statement
+
+_JVM_DEATH = Signal(
+    r"\A# +(?:java\.lang\.|There is insufficient memory|SIG[A-Z]+ \()|\ATerminating due to java\.lang\."
+)
+_TASK_DEATH = Signal(
+    r"\A[^\n]*(?:(?:Exception|Error) running child|\|tez\.TezProcessor\||an error while executing task)"
+)
+_UNCAUGHT = Signal(
+    r'\AException in thread "(?:main|Driver)"|\A[^\n]*(?:User class threw exception|Error Launching job)'
+    r"|\A(?:Error in query|Error occurred during initialization of VM|Unrecognized (?:VM )?option|Invalid maximum heap)"
+    r"|\AError: (?:Could not find or load|Failed to load|A JNI error|Missing application|Cannot load main|Unrecognized)"
+    r"|\A[^\n]*Error starting (?:MRAppMaster|[A-Za-z]+Manager)|\A[^\n]*grunt\.Grunt[^\n]*ERROR [0-9]+"
+)
+_REPORTED = Signal(
+    r"\A[^\n]*(?:ApplicationMaster: Uncaught exception|Error initializing SparkContext|Final app status: FAILED"
+    r"|failed with state [A-Z]+ due to|Job Failed: |Job not [Ss]uccessful|LocalJobRunner[^\n]*\n[^\n]*Exception"
+    r"|[Dd]iagnostics message: |Uncaught exception in thread Thread\[)|\n\t diagnostics: [^N\n]"
+)
+_COMPLAINT = re.compile(
+    r"(?i)\b(?:error|fatal|fail(?:ed|ure)|denied|not found|no such|cannot|can't|could not"
+    r"|unable to|invalid|killed)\b|^E: "
+)
+_WORK = re.compile(r"Job [0-9]+ finished|Running job: |Submitted application|completed successfully")
+_TRAP = re.compile(r"\++ trap '?([^ ']+).* (?:EXIT|ERR|0)$")
+_FAREWELL = re.compile(r"(?i)shut(?:ting)? ?down|exiting|stopp(?:ing|ed)|deleting directory")
+_MOST_COMPLAINTS = 40
+
+
+def fatal_lines(lines: Sequence[Line]) -> Iterator[Line]:
+    """Those after which a process cannot have gone on, the most telling first."""
+    for signal in (_JVM_DEATH, _TASK_DEATH):
+        yield from (line for line, _ in list(found(lines, signal))[:2])
+    if (hive := last(lines, signals.HIVE_END)) and hive[1][1]:
+        yield from (line for line, end in reversed(list(found(lines, signals.HIVE_END))[-3:]) if end[1])
+    for _, stream in groupby(lines, lambda line: line.log.stream):
+        if traceback := _uncaught_traceback(list(stream)):
+            yield traceback
+    yield from (line for line, _ in list(found(lines, _UNCAUGHT))[-3:])
+
+
+def _is_traceback(line: Line) -> bool:
+    starts = line.text.startswith("Traceback (most recent") or frames.PYTHON_FRAME.match(line.text)
+    return bool(starts) and not line.level
+
+
+def _uncaught_traceback(stream: list[Line]) -> Line | None:
+    """One that the program printed itself is followed by more of its output, or by more work."""
+    for at in reversed(range(len(stream))):
+        if _is_traceback(line := stream[at]):
+            later = [it for it in stream[at + 1 :] if not signals.RETURN_CODE.search(it.text)]
+            printed = [it for it in later if not (it.level or it.is_timed or it.exception or it.text[:1] in "'=#( \t+")]
+            is_followed = any(_WORK.search(it.text) for it in later) or (printed and not _is_from_engine(line))
+            return None if is_followed or len(printed) > 20 else line
+    return None
+
+
+def _is_from_engine(line: Line) -> bool:
+    """Its message can run on, with a query plan or the SQL."""
+    return "pyspark." in line.text.rpartition('  File "')[2].partition("\n")[2] and "AnalysisException" in line.text
+
+
+def ends_in_error(lines: Sequence[Line]) -> Line | None:
+    """For a log of no known program: a fatal error, or an error after which it says nothing but good-byes."""
+    if fatal := next(fatal_lines(lines), None):
+        return fatal
+    for _, stream in groupby(lines, lambda line: line.log.stream):
+        said = [line for line in stream if not (line.noise or _FAREWELL.search(line.text[:300]))]
+        if said and (said[-1].level == "FATAL" or (said[-1].level in ("ERROR", None) and said[-1].exception)):
+            return said[-1]
+    return None
+
+
+def ending(lines: Sequence[Line], catalogue: Catalogue) -> Finding | None:
+    """For a process that is known to have failed."""
+    reported = [line for line, _ in found(lines, _REPORTED)]
+    fatal = best(statement(line, catalogue) for line in (*fatal_lines(lines), *reported[-4:]))
+    if fatal and fatal.rank >= 3:
+        return fatal
+    complaint = last_complaint(lines, catalogue)
+    return complaint.after(fatal) if complaint and (not fatal or complaint.rank > fatal.rank) else fatal
+
+
+def last_complaint(lines: Sequence[Line], catalogue: Catalogue) -> Finding | None:
+    """A known cause comes before a traceback, that before a trace, and that before mere words."""
+    candidates: list[tuple[tuple[int, ...], Finding]] = []
+    for _, grouped in groupby(lines, lambda line: line.log.stream):
+        stream = _before_clean_up(list(grouped))
+        for place, line in enumerate(reversed([it for it in stream if _complains(it)][-_MOST_COMPLAINTS:])):
+            finding = statement(line, catalogue)
+            if finding.known or _is_traceback(line) or line.level or line.exception or _COMPLAINT.search(line.text):
+                is_severe = line.level in (None, "ERROR", "FATAL")
+                is_known = bool(finding.known) and is_severe
+                strength = (
+                    finding.role != Role.WRAPPER,
+                    _is_traceback(line),
+                    is_known,
+                    is_severe,
+                    bool(line.exception),
+                )
+                is_sure = finding.is_specific and is_severe and place < 3 and not signals.LOST_TASK.search(line.text)
+                candidates.append(((*strength, -place), replace(finding, is_sure=is_sure)))
+    return max(candidates, key=lambda candidate: candidate[0])[1] if candidates else None
+
+
+def _complains(line: Line) -> bool:
+    if line.noise or line.record or line.text.startswith(("+", "WARNING", "SLF4J", "log4j:", "reporter:")):
+        return False
+    has_trace = bool(line.exception) and ("\tat " in line.text or 'File "' in line.text)
+    return line.level in (None, "ERROR", "FATAL") or has_trace
+
+
+def _before_clean_up(stream: list[Line]) -> list[Line]:
+    """Up to where Spark began to stop, or a shell script's trap to run, or work last went well."""
+    traps = tuple(f"+ {trap[1]}" for line in stream if (trap := _TRAP.match(line.text)))
+    start = 0
+    for at, line in enumerate(stream):
+        if "Invoking stop() from shutdown hook" in line.text or line.text.startswith(traps):
+            return stream[start:at]
+        start = at if line.level and _WORK.search(line.text) else start
+    return stream[start:]

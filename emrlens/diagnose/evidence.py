@@ -1,0 +1,149 @@
+"""The logs that a diagnosis can ask for, and the lines in them that tell something."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from emrlens.diagnose.signals import Signal, any_signal
+from emrlens.events import HISTORY_FIELDS, Origin
+from emrlens.query.filters import Exists, Filter, OneOf, Or, Regex
+from emrlens.store.protocol import Snapshot, StoredLog
+
+_LAST_LINES = 30
+_FIELDS = ("time_inferred", "level", "noise", "exception", "text", "fields")
+
+
+class Log(NamedTuple):
+    stream: str
+    path: str
+    origin: Origin
+
+    @property
+    def name(self) -> str:
+        return self.origin.log or ""
+
+
+class Line(NamedTuple):
+    log: Log
+    number: int  # in the file at the log's path, if that is text
+    time: int
+    is_timed: bool  # it states its time
+    level: str | None
+    noise: bool
+    exception: str | None
+    text: str  # of a structured record, its message and trace
+    is_as_written: bool  # so that the rows of its text are lines of the file
+    record: dict[str, Any] | None  # the fields of a record of history
+
+
+def found(lines: Iterable[Line], signal: Signal) -> Iterator[tuple[Line, re.Match[str]]]:
+    search = signal.compiled.search
+    return ((line, match) for line in lines if (match := search(line.text)))
+
+
+def last(lines: Sequence[Line], signal: Signal) -> tuple[Line, re.Match[str]] | None:
+    return next(found(reversed(lines), signal), None)
+
+
+def stated(match: re.Match[str]) -> list[str]:
+    """The groups of whichever alternative matched."""
+    return [group for group in match.groups() if group is not None]
+
+
+class Evidence:
+    """What a store holds."""
+
+    def __init__(self, snapshot: Snapshot | None, also_telling: Sequence[str] = ()) -> None:
+        regex = "|".join((any_signal(), *also_telling))
+        levels = OneOf("level", ("WARN", "ERROR", "FATAL"))
+        self._telling = Or((levels, Exists("exception"), Regex("text", f"(?-i){regex}")))
+        self._lines: dict[int, list[Line]] = {}
+        self.problems: list[tuple[str, str]] = []
+        self._see(snapshot)
+
+    def logs(self) -> list[Log]:
+        return sorted((_log(stored) for generations in self._streams.values() for stored in generations), key=_order)
+
+    def load(self, logs: Collection[Log]) -> list[Log]:
+        """The logs that these turn out to be: a bundle is several, and a loose file may say whose it is."""
+        return list(logs)
+
+    def read(self, logs: Collection[Log]) -> list[Line]:
+        """The telling lines and the last ones, log by log."""
+        wanted = self._stored(self.load(logs))
+        if new := [stored for stored in wanted if stored.id not in self._lines]:
+            self._lines |= self._fetch(new, self._telling, _LAST_LINES)
+        return _in_order(self._lines[stored.id] for stored in wanted)
+
+    def search(self, logs: Collection[Log], signal: Signal) -> list[Line]:
+        matching = Regex("text", f"(?-i){signal.regex}")
+        return _in_order(self._fetch(self._stored(self.load(logs)), matching, 0).values())
+
+    def _see(self, snapshot: Snapshot | None) -> None:
+        self._snapshot = snapshot
+        self._streams: dict[str, list[StoredLog]] = defaultdict(list)
+        for stored in snapshot.logs() if snapshot else ():
+            self._streams[stored.stream].append(stored)
+
+    def _stored(self, logs: Iterable[Log]) -> list[StoredLog]:
+        wanted: dict[int, StoredLog] = {}
+        for log in logs:
+            generations = self._streams.get(log.stream, [])
+            wanted |= {it.id: it for it in [it for it in generations if it.path == log.path] or generations}
+        return list(wanted.values())
+
+    def _fetch(self, logs: list[StoredLog], where: Filter, last_lines: int) -> dict[int, list[Line]]:
+        lines: dict[int, list[Line]] = {stored.id: [] for stored in logs}
+        if not (logs and self._snapshot):
+            return lines
+        about = {stored.id: (_log(stored), stored.lines_before) for stored in logs}
+        events = self._snapshot.within(lines, where, _FIELDS, last_lines).select("generation", "line", "time", *_FIELDS)
+        for generation, number, time, inferred, level, noise, exception, text, fields in events.iter_rows():
+            log, before = about[generation]
+            said, record = _unpacked(text, fields)
+            lines[generation].append(
+                Line(log, before + number, time, not inferred, level, noise, exception, said, said is text, record)
+            )
+        return lines
+
+
+def _log(stored: StoredLog) -> Log:
+    return Log(stored.stream, stored.path, stored.origin)
+
+
+def _order(log: Log) -> tuple[str, str]:
+    return log.stream, log.path
+
+
+def _in_order(logs: Iterable[list[Line]]) -> list[Line]:
+    """The rotated parts of a log come oldest first."""
+    parts = sorted(filter(None, logs), key=lambda part: (part[0].log.stream, part[0].time, part[0].log.path))
+    return [line for part in parts for line in part]
+
+
+def _unpacked(text: str, fields: str | None) -> tuple[str, dict[str, Any] | None]:
+    if not fields:
+        return text, None
+    keys = json.loads(fields)
+    if fields.startswith(HISTORY_FIELDS):
+        return str(keys.get("error", "")), keys
+    if not isinstance(message := keys.get("msg") or keys.get("message"), str):
+        return text, None
+    return "\n".join([message, *_trace_rows(keys.get("exception") or keys.get("stack_trace"))]), None
+
+
+def _trace_rows(exception: Any) -> list[str]:
+    """A structured log's exception, as Java would print it."""
+    if not isinstance(exception, dict):
+        return [exception] if isinstance(exception, str) else []
+    frames = exception.get("stacktrace")
+    return [
+        f"{exception.get('class')}: {exception.get('msg') or exception.get('message') or ''}",
+        *(
+            f"\tat {frame['class']}.{frame.get('method')}({frame.get('file')}:{frame.get('line')})"
+            for frame in (frames if isinstance(frames, list) else ())
+            if isinstance(frame, dict) and frame.get("class")
+        ),
+    ]

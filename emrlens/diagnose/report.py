@@ -1,0 +1,116 @@
+"""A target's runs, each examined as far as is asked."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from emrlens.diagnose import hive, steps
+from emrlens.diagnose.bootstrap import PROVISIONING, set_up_cause
+from emrlens.diagnose.catalogue import Catalogue
+from emrlens.diagnose.discovery import Discovery
+from emrlens.diagnose.evidence import Evidence, Log
+from emrlens.diagnose.explanation import explained
+from emrlens.diagnose.model import Cause
+from emrlens.diagnose.nodes import HOST
+from emrlens.diagnose.root_cause import Reasoning
+from emrlens.diagnose.subjects import Subject
+from emrlens.diagnose.survived import warnings_of
+from emrlens.events import application_of
+
+FEW_RUNS = 5  # so many are all examined; of more, those that succeeded are only if none failed
+NEWEST_SUCCEEDED = 10
+_LONGEST_CHAIN = 6
+
+
+class Inquiry:
+    def __init__(self, evidence: Evidence, catalogue: Catalogue, cluster: str | None = None) -> None:
+        self.evidence, self._catalogue = evidence, catalogue
+        logs: Sequence[Log] = [log for log in evidence.logs() if cluster in (None, log.origin.cluster)]
+        self._discovery = Discovery(evidence, logs)
+
+    def subjects(self, name: str | None = None, *, thorough: bool = False) -> list[Subject]:
+        """Oldest first. `name` picks those that have this id or started it.
+
+        Finding the applications that no step started takes every step's logs, so it is left out when a step has failed.
+        """
+        found = self._discovery.steps
+        if name and (named := [step for step in found if step.run.id.lower() == name.lower()]):
+            return sorted(named, key=_oldest_first)
+        is_answered = len(found) > FEW_RUNS and any(step.run.outcome == "failed" for step in found)
+        found = [*found, *self._discovery.beside_steps(applications=thorough or bool(name) or not is_answered)]
+        if name:
+            self.open(found)
+            wanted = (
+                {name, application_of(name)} if name.startswith(("job_", "attempt_", "container_", "task_")) else {name}
+            )
+            found = [it for it in found if wanted & {it.run.id, *(application.id for application in it.applications)}]
+        shown = [it for it in found if it.run.outcome == "failed" or not steps.is_set_up(it.run.command)]
+        return sorted(shown or found, key=_oldest_first)
+
+    def open(self, subjects: Sequence[Subject]) -> None:
+        self._discovery.open(subjects)
+
+    def examine(self, subjects: Sequence[Subject], *, warnings: bool = True) -> None:
+        """Finds each failure's cause, and what was survived."""
+        failed = [it for it in subjects if it.run.outcome == "failed"]
+        others = [it for it in subjects if it.run.outcome != "failed"]
+        chosen = failed + (others[-NEWEST_SUCCEEDED:] if warnings and (not failed or len(subjects) <= FEW_RUNS) else [])
+        self.open(chosen)
+        self.evidence.load(
+            [log for it in chosen for application in it.applications[-1:] for log in application.first_wanted()]
+        )
+        for subject in chosen:
+            if subject in failed:
+                self._explain(subject)
+            if warnings and subject.run.kind != "bootstrap":
+                subject.run.warnings = warnings_of(subject, self.evidence, self._catalogue)
+            subject.run.examined = True
+
+    def _explain(self, subject: Subject) -> None:
+        run, nodes = subject.run, self._discovery.nodes(subject.run.cluster)
+        if run.kind == "bootstrap":
+            finding = set_up_cause(subject, nodes.logs, self.evidence, self._catalogue)
+        else:
+            finding = Reasoning(subject, self.evidence, nodes, self._catalogue).root_cause()
+        ends = [subject.end, *(it.verdict[1] for it in subject.applications[-1:] if it.verdict[0] == "failed")]
+        run.cause = explained(finding) if finding else _only_the_end(subject)
+        links = {(it.path, it.line): it for it in (*ends, *(finding.links() if finding else ())) if it}
+        own = links.pop((run.cause.path, run.cause.line), None)
+        chain = [*links.values(), *filter(None, [own])]
+        run.chain = chain[:2] + chain[2:][2 - _LONGEST_CHAIN :]
+        run.cause.sql = hive.last_sql(subject.session)
+        if run.kind == "bootstrap":
+            _as_set_up(run.cause, is_provisioning=run.id == PROVISIONING)
+        elif finding and run.cause.category in ("memory", "disk"):
+            said = " ".join([finding.line.log.origin.host or "", *(link.text for link in reversed(finding.links()))])
+            host = HOST.search(said)
+            if host or finding.line in subject.lines:
+                run.cause.context = nodes.state(host and host[0], finding.line.time, run.cause.category)
+
+
+def _only_the_end(subject: Subject) -> Cause:
+    end = subject.end
+    assert end
+    summary, fix = (
+        "It failed, and none of the logs here say why.",
+        "Read the missing log. EMR can take ten minutes to upload it.",
+    )
+    folders = [f"the logs under containers/{it.id}/" for it in subject.applications[-1:]]
+    missing = folders[0] if folders else "its stderr, stdout and syslog"
+    return Cause("unknown", summary, fix, "low", end.text, end.path, end.line, "no-evidence", missing=missing)
+
+
+def _as_set_up(cause: Cause, *, is_provisioning: bool) -> None:
+    if cause.category in ("unknown", "user-code"):
+        cause.summary = (
+            "An application could not be set up." if is_provisioning else "A command in the bootstrap action failed."
+        )
+        cause.fix = (
+            "Check the cluster's configuration classifications."
+            if is_provisioning
+            else "Fix that command in the script."
+        )
+    cause.category = "configuration" if is_provisioning else "bootstrap"
+
+
+def _oldest_first(subject: Subject) -> tuple[datetime, str]:
+    return subject.run.start or datetime.max.replace(tzinfo=UTC), subject.run.id

@@ -1,0 +1,263 @@
+"""The one row of a trace that says why, and whether it is a cause or only points to one."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from enum import Enum
+from typing import NamedTuple
+
+from emrlens.diagnose import frames
+from emrlens.diagnose.catalogue import Catalogue, KnownCause, Match, facts_in
+from emrlens.diagnose.evidence import Line
+from emrlens.diagnose.model import Citation
+
+LONGEST_ROW = 1500
+_EXAMINED_CHARACTERS, _EXAMINED_ROWS = 6000, 300
+
+
+class Role(Enum):
+    CAUSE = "cause"
+    LOSS = "loss"  # a container died, or its output went with it
+    WRAPPER = "wrapper"  # something else failed
+
+
+_LOSS = re.compile(
+    r"ExecutorLostFailure|FetchFailed|Lost executor|Removing executor|Container (?:from a bad node|marked as failed)"
+    r"|Max number of executor failures|Missing an output location|Too many fetch.failures|MAX_FAILED_UNIQUE_FETCHES"
+    r"|Container killed on request|Master removed our application|exitCode: -?(?:137|143"
+    r"|100)|Container failed, exitCode"
+)
+_WRAPPER = re.compile(
+    r"Step failed|Command exiting with ret|ended with (?:exit code|ret val)|finished with failed status"
+    r"|User application exited with|An error occurred while calling|aborting job"
+    r"|Job failed as tasks failed|Job [Ff]ailed[!:]"
+    r"|Streaming (?:Command|Job) Failed|Job not [Ss]uccessful"
+    r"|Exception from container-launch|non-zero exit (?:code|status)"
+    r"|subprocess (?:failed|exited) with code|Broken pipe|Stream closed|Reducer task failed to copy|failed with state"
+    r"|The MapReduce job failed|Error running job|return code -?[0-9]+ from [\w.]+\s*$"
+    r"|nonzero status of|DAG did not succeed"
+    r"|SparkContext (?:was|has been) shut ?down|stopped SparkContext|Answer from Java side is empty|Py4JNetworkError"
+    r"|Application \S+ (?:is killed|failed [0-9]+ times)"
+    r"|Yarn application has already ended|Application has already ended"
+    r"|Job aborted\.?\s*$|Task failed while writing rows"
+    r"|Exception thrown in awaitResult:?\s*$|Task failed task_|TaskKilled"
+    r"|Python worker exited unexpectedly|Error while running task \( failure \) :?\s*$"
+    r"|Unable to (?:open iterator|store alias)"
+    r"|Final app status: \w+, exitCode: [0-9]+\s*$|killed by the ApplicationMaster|ExitCodeException|Driver stacktrace"
+    r"|\[Error 2000[0-3]\]|Failed to run command|Unable to complete transaction|Vertex did not succeed|SystemExit"
+)
+_CLASS = re.compile(
+    r"(?<![\w.$])((?:[A-Za-z_$][\w$]*\.)*(?:[A-Z][\w$]*)?(?:Exception|Error"
+    r"|Throwable)(?:\$\w+)?)(?:[:(]|\s*$| \[| line )"
+)
+_CHAINED = re.compile(r"\s*(?:During handling of the above exception|The above exception was the direct cause)")
+_FROM_THE_JVM = re.compile(r"\s*(?:py4j\.|pyspark\.(?:sql\.utils|errors\.exceptions\.(?:captured|connect))\.)")
+_QUOTED_DATA = re.compile(
+    r'(?:while processing (?:row|writable|vector batch)|For input string:|with base 10:|to float:| \{").*'
+)
+_JVM_GONE = "Py4JNetworkError"
+_HIVE_VERDICT = re.compile(r"FAILED: (?!Execution Error)")
+
+
+@dataclass(frozen=True)
+class Finding:
+    line: Line
+    below: int  # rows after the line's first
+    text: str
+    role: Role
+    known: KnownCause | None = None
+    facts: dict[str, str] = field(default_factory=dict)
+    exception: str | None = None
+    frame: str | None = None
+    is_own: bool = False  # raised in the user's code
+    is_sure: bool = True  # it ended its process, and is not just the last error there
+    trail: tuple[Citation, ...] = ()  # what led here
+    missing: str | None = None
+
+    @property
+    def is_specific(self) -> bool:
+        return bool(self.known and not self.known.generic)
+
+    @property
+    def category(self) -> str | None:
+        return self.known.category if self.known else None
+
+    @property
+    def key(self) -> str:
+        """The same for findings that say the same."""
+        return self.known.name if self.known else f"{self.exception} {self.frame}"
+
+    @property
+    def is_bare(self) -> bool:
+        """It quotes an exception from elsewhere, without the trace that would show whose it is."""
+        return not (self.known or self.is_own) and "Job aborted" in self.line.text
+
+    @property
+    def rank(self) -> int:
+        if self.role == Role.CAUSE:
+            return 2 if not self.is_sure else 5 if self.is_specific or self.is_own else 4
+        return 3 if self.role == Role.LOSS and self.is_sure else 1
+
+    @property
+    def is_settled(self) -> bool:
+        return self.rank >= 4
+
+    def as_sure(self) -> "Finding":
+        return replace(self, is_sure=True)
+
+    def cited(self, what: str) -> Citation:
+        return Citation(what, self.text, self.line.log.path, self.line.number + self.below * self.line.is_as_written)
+
+    def after(self, *earlier: "Citation | Finding | None") -> "Finding":
+        links = [link for it in earlier if it for link in ([it] if isinstance(it, Citation) else it.links())]
+        return replace(self, trail=(*links, *self.trail))
+
+    def links(self) -> list[Citation]:
+        return [*self.trail, self.cited(speaker(self.line))]
+
+
+def speaker(line: Line) -> str:
+    origin = line.log.origin
+    who = origin.container or origin.attempt
+    return (
+        "history"
+        if line.record
+        else f"{re.sub('^container_(e[0-9]+_)?[0-9]+_[0-9]+_', 'container ', who)} {line.log.name}"
+        if who
+        else line.log.name
+    )
+
+
+def cite(line: Line, position: int = 0) -> Citation:
+    """The row that holds this character."""
+    below = line.text.count("\n", 0, position)
+    row = line.text.split("\n", below + 1)[below]
+    text = row or " ".join(str((line.record or {}).get(key, "")) for key in ("record", "status"))
+    return Citation(speaker(line), text[:LONGEST_ROW].strip(), line.log.path, line.number + below * line.is_as_written)
+
+
+def best(findings: Iterable[Finding | None]) -> Finding | None:
+    """The first of the highest rank."""
+    return max(filter(None, findings), key=lambda finding: finding.rank, default=None)
+
+
+def commonest(findings: Iterable[Finding | None]) -> Finding | None:
+    """Among the settled ones if there are any; in a tie, the one seen last."""
+    present = list(filter(None, findings))
+    top = min(4, max((finding.rank for finding in present), default=0))
+    groups: dict[str, list[Finding]] = {}
+    for finding in (finding for finding in present if finding.rank >= top):
+        groups[finding.key] = groups.pop(finding.key, [])
+        groups[finding.key].append(finding)
+    return max(reversed(groups.values()), key=len)[0] if groups else None
+
+
+class _Row(NamedTuple):
+    below: int
+    text: str
+    exception: str | None
+    has_message: bool
+    frame: str | None
+    is_own: bool
+
+
+def statement(line: Line, catalogue: Catalogue) -> Finding:
+    texts = line.text.split("\n")
+    rows = list(_rows(texts))[:_EXAMINED_ROWS] or [_Row(0, texts[0], None, False, None, False)]
+    said = [_QUOTED_DATA.sub("", row.text[:_EXAMINED_CHARACTERS]) for row in rows]
+    matches = [(row, it) for row, it in zip(rows, catalogue.match(said), strict=True) if it]
+    matches = [(row, it) for row, it in matches if not (it.cause.unless_own and any(other.is_own for other in rows))]
+    row, match, role = _choose(rows, said, matches)
+    if row.exception and row.text.rstrip().endswith(f"{row.exception}:") and row is not rows[-1]:
+        below = rows[rows.index(row) + 1]  # its message starts on the next row
+        row = row if below.exception else row._replace(below=below.below, text=below.text)
+    frame = row.frame or next((other.frame for other in reversed(rows) if other.frame), None)
+    facts = facts_in(match.cause, [row.text[:_EXAMINED_CHARACTERS], *said]) if match else {}
+    found = match and re.search(match.signature, row.text[:_EXAMINED_CHARACTERS])
+    text = _clipped(row.text, found.start() if found else row.text.rfind(row.exception or "", 0, _EXAMINED_CHARACTERS))
+    return Finding(
+        line, row.below, text, role, match and match.cause, facts, row.exception, frame, row.is_own and not match
+    )
+
+
+def _choose(rows: list[_Row], said: list[str], matches: list[tuple[_Row, Match]]) -> tuple[_Row, Match | None, Role]:
+    if specific := [(row, it) for row, it in matches if not it.cause.generic]:
+        deepest = max(reversed(specific), key=lambda pair: pair[1].is_users)[1].cause
+        alike = [(row, it) for row, it in reversed(specific) if it.cause is deepest]
+        return *min(alike, key=lambda pair: deepest.signatures.index(pair[1].signature)), Role.CAUSE
+    losses = [row for row, text in zip(rows, said, strict=True) if _LOSS.search(text)]
+    if losses:
+        row, match = next(((row, it) for row, it in matches if it.cause.unsure), (losses[0], None))
+        return row, match, Role.LOSS
+    wrappers = [row for row, text in zip(rows, said, strict=True) if _WRAPPER.search(text)]
+    telling = [row for row in rows if row.exception and (row.has_message or row.is_own) and row not in wrappers]
+    if _HIVE_VERDICT.search(rows[0].text):
+        telling = rows[:1]
+    if lost_jvm := [row for row in rows if row.exception == _JVM_GONE]:
+        return lost_jvm[0], None, Role.WRAPPER
+    if matches and not (telling and telling[-1].below > matches[-1][0].below and telling[-1].is_own):
+        row, match = matches[-1]
+        return row, match, Role.WRAPPER if row in wrappers and row not in telling else Role.CAUSE
+    if telling:
+        return telling[-1], None, Role.CAUSE
+    bare = [row for row in rows if row.exception and row not in wrappers]
+    return (wrappers[-1], None, Role.WRAPPER) if wrappers else ((bare or rows)[-1 if bare else 0], None, Role.CAUSE)
+
+
+def _rows(texts: Sequence[str]) -> Iterator[_Row]:
+    """Those that are neither frames nor source code, nor thrown in the aftermath."""
+    traceback: list[str] = []
+    is_suppressed = False
+    for below, text in enumerate(texts):
+        is_indented = text[:1].isspace() or text.startswith(("^", "~"))
+        is_suppressed = is_indented and (is_suppressed or text.lstrip().startswith("Suppressed: "))
+        if _CHAINED.match(text):
+            return
+        if frames.PYTHON_FRAME.match(text) or (traceback and (is_indented or not text)):
+            traceback.append(text)
+        elif traceback:
+            yield _python_row(below, text, traceback)
+            traceback = []
+        elif text.strip() and not is_suppressed and not frames.JAVA_FRAME.match(text) and "... " not in text[:6]:
+            yield _java_row(below, text, texts)
+
+
+def _python_row(below: int, text: str, traceback: list[str]) -> _Row:
+    frame = frames.own_python_frame(traceback)
+    if text.startswith(("ConnectionRefusedError", "ConnectionResetError")) and any("py4j" in row for row in traceback):
+        return _Row(below, text, _JVM_GONE, False, frame, False)
+    name, _, message = text.partition(":")
+    return _Row(
+        below, text, name.strip()[:200], bool(message.strip()), frame, bool(frame) and not _FROM_THE_JVM.match(text)
+    )
+
+
+def _java_row(below: int, text: str, texts: Sequence[str]) -> _Row:
+    shown = _QUOTED_DATA.sub("x", text[:_EXAMINED_CHARACTERS])
+    classes = [found for found in _CLASS.finditer(shown) if found[1] not in ("Error", "Exception")]
+    if not classes and not (classes := list(re.finditer(r"^Caused by: ([\w.$]+):?", shown))):
+        return _Row(below, text, None, False, None, False)
+    first = next(
+        (
+            at
+            for at in range(below + 1, min(below + 30, len(texts)))
+            if frames.JAVA_FRAME.match(texts[at]) or _CLASS.search(texts[at][:300])
+        ),
+        below + 1,
+    )
+    end = next((at for at in range(first, len(texts)) if not frames.JAVA_FRAME.match(texts[at])), len(texts))
+    frame, is_own = frames.own_java_frame(texts[first:end])
+    message = shown[classes[-1].end() :].strip()
+    return _Row(
+        below,
+        text,
+        classes[-1][1],
+        message not in ("", "null", ")", "Traceback (most recent call last):"),
+        frame,
+        is_own,
+    )
+
+
+def _clipped(row: str, position: int) -> str:
+    start = 0 if position < LONGEST_ROW // 2 or len(row) <= LONGEST_ROW else position - LONGEST_ROW // 4
+    return row[start : start + LONGEST_ROW].strip(" \t\n")

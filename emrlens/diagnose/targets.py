@@ -1,0 +1,54 @@
+"""What a path, URL or id stands for: where the evidence is, and which run in it is meant."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from emrlens.diagnose.catalogue import Catalogue
+from emrlens.diagnose.evidence import Evidence
+from emrlens.diagnose.on_demand import OnDemand
+from emrlens.diagnose.report import Inquiry
+from emrlens.exceptions import NotFoundError
+from emrlens.ingest.run import Options
+from emrlens.sources.aws import Aws
+from emrlens.sources.listing import list_files
+from emrlens.sources.selection import Selection
+from emrlens.store.embedded import EmbeddedStore
+from emrlens.store.protocol import Store
+
+_IDS = re.compile(r"(?:(j-[0-9A-Z]+)(?:/|$))?([\w-]+)?")
+_PART_OF_CLUSTER = re.compile(r"(.*/j-[0-9A-Z]+)/(?:steps/([^/]+)|containers/(application_[0-9_]+))(?:/.*)?")
+
+
+@contextmanager
+def opened(target: str | None, store: Store, aws: Aws, catalogue: Catalogue) -> Iterator[tuple[Inquiry, str | None]]:
+    """With the id of the run that is meant, if one is. An id is looked up in the store, and a cluster's then in EMR."""
+    ids = _IDS.fullmatch(target or "") if target != "-" and not os.path.lexists(target or "") else None
+    if ids:
+        cluster, name = ids.groups()
+        with store.reading() as snapshot:
+            evidence = Evidence(snapshot, catalogue.own_signatures)
+            if not cluster or any(log.origin.cluster == cluster for log in evidence.logs()):
+                yield Inquiry(evidence, catalogue, cluster), name
+                return
+        source = str(cluster)
+    else:
+        source, name = _with_its_cluster(str(target))
+    with TemporaryDirectory(prefix="emrlens-") as folder:
+        listed = list_files([source], store.folder, aws=aws)
+        temporary = EmbeddedStore(Path(folder, "store"), is_durable=False)
+        options = Options("UTC", None, Selection(), aws)
+        with closing(OnDemand(listed, temporary, options, catalogue.own_signatures)) as files:
+            if not files.logs():
+                raise NotFoundError(f"{source} holds no logs")
+            yield Inquiry(files, catalogue), name
+
+
+def _with_its_cluster(path: str) -> tuple[str, str | None]:
+    """A step's cause is seldom in the step's own folder."""
+    part = _PART_OF_CLUSTER.fullmatch(os.path.abspath(path) if os.path.exists(path) else path)
+    is_there = os.path.exists(path) or "://" in path
+    return (part[1], part[2] or part[3]) if part and is_there and not re.search(r"[*?\[]", path) else (path, None)

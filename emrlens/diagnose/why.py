@@ -1,0 +1,38 @@
+"""The diagnosis of a target, at once or when its logs have arrived."""
+
+import time
+
+from emrlens.diagnose.catalogue import Catalogue
+from emrlens.diagnose.model import Report
+from emrlens.diagnose.targets import opened
+from emrlens.exceptions import NotFoundError
+from emrlens.sources.aws import Aws
+from emrlens.store.protocol import Store
+
+POLL_SECONDS = 20.0
+
+
+def why(target: str | None, store: Store, aws: Aws, catalogue: Catalogue, wait_seconds: float = 0) -> Report:
+    deadline = time.monotonic() + wait_seconds
+    while True:
+        try:
+            report = _as_it_stands(target, store, aws, catalogue)
+            if _is_complete(report) or time.monotonic() >= deadline:
+                return report
+        except NotFoundError:
+            if time.monotonic() >= deadline:
+                raise
+        time.sleep(max(0, min(POLL_SECONDS, deadline - time.monotonic())))
+
+
+def _as_it_stands(target: str | None, store: Store, aws: Aws, catalogue: Catalogue) -> Report:
+    with opened(target, store, aws, catalogue) as (inquiry, name):
+        if not (subjects := inquiry.subjects(name)) and name:
+            raise NotFoundError(f"no run {name} was found in {'the store' if name == target else target}")
+        inquiry.examine(subjects)
+        return Report([subject.run for subject in subjects], sorted(set(inquiry.evidence.problems)))
+
+
+def _is_complete(report: Report) -> bool:
+    ended = (run.outcome == "succeeded" or (run.cause and not run.cause.missing) for run in report.runs)
+    return bool(report.runs) and all(ended)

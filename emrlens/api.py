@@ -12,7 +12,9 @@ from emrlens.store.embedded import EmbeddedStore
 if TYPE_CHECKING:
     import polars as pl
 
+    from emrlens.diagnose.catalogue import Catalogue
     from emrlens.diagnose.model import Report
+    from emrlens.diagnose.views import Views
     from emrlens.ingest.run import Observer, Summary
     from emrlens.search.events import Moment
     from emrlens.search.status import Status
@@ -47,12 +49,17 @@ class Lens:
 
         With `wait`, such as "10m", it looks again until they have ended and no log that it needs is missing.
         """
-        from emrlens.diagnose.catalogue import Catalogue
         from emrlens.diagnose.why import why
         from emrlens.query.moments import parse_duration
 
         seconds = parse_duration(wait) if wait else 0
-        return why(None if target is None else os.fspath(target), self.store, self._aws(), Catalogue(), seconds)
+        return why(None if target is None else os.fspath(target), self.store, self._aws(), self._catalogue(), seconds)
+
+    def views(self) -> Views:
+        """What `runs`, `timeline` and `diff` show."""
+        from emrlens.diagnose.views import Views
+
+        return Views(self.store, self._aws(), self._catalogue())
 
     def ingest(
         self,
@@ -123,6 +130,17 @@ class Lens:
 
         with self.store.reading() as snapshot:
             return status_of(snapshot)
+
+    def _catalogue(self) -> Catalogue:
+        from emrlens.diagnose.catalogue import Catalogue, KnownCause
+
+        named = os.environ.get("EMRLENS_CONFIG")
+        if not (path := Path(named or self.home / "emrlens.yaml")).exists() and not named:
+            return Catalogue()
+        from emrlens.settings import read_settings
+
+        causes = read_settings(path).causes
+        return Catalogue([KnownCause(it.name, it.category, [it.signature], it.meaning, it.fix) for it in causes])
 
     def _aws(self) -> Aws:
         from emrlens.sources.aws import Aws

@@ -13,7 +13,7 @@ from typing import Annotated
 
 import typer
 
-from emrlens.cli import demo, errors, ingest, search, status, why
+from emrlens.cli import demo, diff, errors, ingest, runs, search, status, timeline, why
 from emrlens.cli.terminal import tell
 from emrlens.exceptions import EmrlensError
 
@@ -46,11 +46,14 @@ def _emrlens(
     _: Annotated[
         bool, typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True)
     ] = False,
+    config: Annotated[str | None, typer.Option(metavar="FILE", help="Settings, in place of emrlens.yaml.")] = None,
 ) -> None:
     """Log analytics and troubleshooting for Amazon EMR and Hadoop.
 
     Logs are stored under $EMRLENS_HOME, or in your data folder. To try it out, run: emrlens demo
     """
+    if config:
+        os.environ["EMRLENS_CONFIG"] = config
 
 
 def _without_tracebacks(command: Callable[..., None]) -> Callable[..., None]:
@@ -75,7 +78,17 @@ def _discard_output() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-for _command in (why.why, ingest.ingest, search.search, errors.errors, status.status, demo.demo):
+for _command in (
+    why.why,
+    runs.runs,
+    timeline.timeline,
+    diff.diff,
+    ingest.ingest,
+    search.search,
+    errors.errors,
+    status.status,
+    demo.demo,
+):
     app.command()(_without_tracebacks(_command))
 
 

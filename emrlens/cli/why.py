@@ -40,7 +40,7 @@ def why(
     report = Lens(profile=profile, region=region, endpoint_url=endpoint_url).why(target, wait=wait)
     if as_json:
         problems = [{"path": path, "reason": reason} for path, reason in report.problems]
-        print(json.dumps({"runs": report.runs, "problems": problems}, default=encoded))
+        print(json.dumps({"runs": report.runs, "notes": report.notes, "problems": problems}, default=encoded))
     else:
         print_diagnosis(report, Pen(sys.stdout, color))
     for path, reason in report.problems:

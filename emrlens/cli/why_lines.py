@@ -14,6 +14,8 @@ _WIDTH_IN_A_PIPE = 160
 
 
 def print_diagnosis(report: Report, pen: Pen) -> None:
+    for note in report.notes[:_LISTED]:
+        print(pen(note, "yellow"))
     if not report.runs:
         print("No step, application or fatal error was found.")
         return
@@ -39,7 +41,7 @@ def print_diagnosis(report: Report, pen: Pen) -> None:
 def _heading(run: Run, pen: Pen) -> str:
     minutes, seconds = divmod(round(run.seconds or 0), 60)
     took = None if run.seconds is None else f"{minutes} min {seconds} s" if minutes else f"{seconds} s"
-    facts = (run.name, run.cluster, run.start and f"{run.start:%Y-%m-%d %H:%M} UTC", took)
+    facts = (run.title, run.name, run.cluster, run.start and f"{run.start:%Y-%m-%d %H:%M} UTC", took)
     title = pen(f"{run.outcome.upper():<{_MARGIN}}{run.kind} {run.id}", _COLOURS.get(run.outcome, "yellow"), bold=True)
     return "  ".join([title, *(pen(fact) for fact in facts if fact)])
 

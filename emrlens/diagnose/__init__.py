@@ -17,5 +17,7 @@ root_cause     from a failed run down to one line, through:
   explanation    the meaning, fix and confidence, from the `catalogue`
 survived       the trouble that a run came through
 
+emr_api        what the API adds
 model          Run and Cause
+views          tree, timeline, differences and recurrence, for a target
 """

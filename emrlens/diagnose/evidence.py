@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+import polars as pl
+
 from emrlens.diagnose.signals import Signal, any_signal
 from emrlens.events import HISTORY_FIELDS, Origin
 from emrlens.query.filters import Exists, Filter, OneOf, Or, Regex
@@ -80,6 +82,13 @@ class Evidence:
     def search(self, logs: Collection[Log], signal: Signal) -> list[Line]:
         matching = Regex("text", f"(?-i){signal.regex}")
         return _in_order(self._fetch(self._stored(self.load(logs)), matching, 0).values())
+
+    def events(self, logs: Collection[Log], where: Filter, fields: Sequence[str]) -> pl.DataFrame:
+        """As a frame, with `path` and `line`."""
+        paths = {stored.id: stored.path for stored in self._stored(self.load(logs))}
+        assert self._snapshot
+        events = self._snapshot.within(paths, where, fields)
+        return events.with_columns(path=pl.col("generation").replace_strict(paths, return_dtype=pl.String))
 
     def _see(self, snapshot: Snapshot | None) -> None:
         self._snapshot = snapshot

@@ -49,6 +49,8 @@ class Run:
     examined: bool = False  # whether its cause and warnings were looked for
     command: str | None = None
     host: str | None = None
+    title: str | None = None  # a step's name in the EMR API
+    state: str | None = None  # and its state there
 
     @property
     def seconds(self) -> float | None:
@@ -59,6 +61,7 @@ class Run:
 class Report:
     runs: list[Run]  # oldest first
     problems: list[tuple[str, str]] = field(default_factory=list)  # path and reason, of what could not be read
+    notes: list[str] = field(default_factory=list)  # from the EMR API
 
     @property
     def failed(self) -> list[Run]:

@@ -24,6 +24,7 @@ _LONGEST_CHAIN = 6
 class Inquiry:
     def __init__(self, evidence: Evidence, catalogue: Catalogue, cluster: str | None = None) -> None:
         self.evidence, self._catalogue = evidence, catalogue
+        self.live_cluster: str | None = None  # if the EMR API said where its logs are
         logs: Sequence[Log] = [log for log in evidence.logs() if cluster in (None, log.origin.cluster)]
         self._discovery = Discovery(evidence, logs)
 

@@ -44,7 +44,9 @@ def opened(target: str | None, store: Store, aws: Aws, catalogue: Catalogue) -> 
         with closing(OnDemand(listed, temporary, options, catalogue.own_signatures)) as files:
             if not files.logs():
                 raise NotFoundError(f"{source} holds no logs")
-            yield Inquiry(files, catalogue), name
+            inquiry = Inquiry(files, catalogue)
+            inquiry.live_cluster = source if ids else None
+            yield inquiry, name
 
 
 def _with_its_cluster(path: str) -> tuple[str, str | None]:

@@ -3,6 +3,7 @@
 import time
 
 from emrlens.diagnose.catalogue import Catalogue
+from emrlens.diagnose.emr_api import add_from_api
 from emrlens.diagnose.model import Report
 from emrlens.diagnose.targets import opened
 from emrlens.exceptions import NotFoundError
@@ -27,10 +28,13 @@ def why(target: str | None, store: Store, aws: Aws, catalogue: Catalogue, wait_s
 
 def _as_it_stands(target: str | None, store: Store, aws: Aws, catalogue: Catalogue) -> Report:
     with opened(target, store, aws, catalogue) as (inquiry, name):
-        if not (subjects := inquiry.subjects(name)) and name:
+        inquiry.examine(subjects := inquiry.subjects(name))
+        report = Report([subject.run for subject in subjects], sorted(set(inquiry.evidence.problems)))
+        if inquiry.live_cluster:
+            add_from_api(report, inquiry.live_cluster, name, aws)
+        if name and not report.runs:
             raise NotFoundError(f"no run {name} was found in {'the store' if name == target else target}")
-        inquiry.examine(subjects)
-        return Report([subject.run for subject in subjects], sorted(set(inquiry.evidence.problems)))
+        return report
 
 
 def _is_complete(report: Report) -> bool:

@@ -1,0 +1,86 @@
+"""The views around a diagnosis, each of a target as `why` takes it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from emrlens.diagnose.catalogue import Catalogue
+from emrlens.diagnose.differences import Differences, differences
+from emrlens.diagnose.recurrence import Record, records_of
+from emrlens.diagnose.report import Inquiry
+from emrlens.diagnose.subjects import Subject
+from emrlens.diagnose.targets import opened
+from emrlens.diagnose.timeline import Bar, bars_of
+from emrlens.diagnose.tree import Part, every_attempt, tree_of
+from emrlens.events import application_of
+from emrlens.exceptions import EmrlensError, NotFoundError
+from emrlens.sources.aws import Aws
+from emrlens.store.protocol import Store
+
+
+class Views:
+    def __init__(self, store: Store, aws: Aws, catalogue: Catalogue) -> None:
+        self._sources = (store, aws, catalogue)
+
+    def runs(self, target: str | None) -> list[Part]:
+        """By cluster. One run is shown down to its attempts."""
+        with self._subjects(target) as (inquiry, subjects, _):
+            is_one = len(subjects) == 1
+            inquiry.open(subjects * is_one)
+            clusters: dict[str | None, list[Part]] = {}
+            for subject in subjects:
+                clusters.setdefault(subject.run.cluster, []).append(
+                    tree_of(subject, inquiry.evidence if is_one else None)
+                )
+        loose = clusters.pop(None, [])
+        return [Part(str(name), "cluster", parts[-1].outcome, parts=parts) for name, parts in clusters.items()] + loose
+
+    def by_name(self, target: str | None) -> list[Record]:
+        with self._subjects(target) as (inquiry, subjects, _):
+            inquiry.examine(subjects, warnings=False)
+            return records_of(subject.run for subject in subjects)
+
+    def timeline(self, target: str) -> list[Bar]:
+        with self._subjects(target) as (inquiry, subjects, name):
+            inquiry.open([subject := _only(subjects, target)])
+            named = [it for it in subject.applications if name and it.id in (name, application_of(name))]
+            return bars_of(
+                [attempt for it in named or subject.applications for attempt in every_attempt(it, inquiry.evidence)]
+            )
+
+    def diff(self, name: str, base_name: str | None) -> Differences:
+        with self._subjects(None) as (inquiry, everything, _):
+            subject = _only(_named(inquiry, name), name)
+            earlier = [
+                it for it in everything if it.run.start and subject.run.start and it.run.start < subject.run.start
+            ]
+            good = [
+                it
+                for it in earlier
+                if it.run.name == subject.run.name and it.run.name and it.run.outcome == "succeeded"
+            ]
+            if not (base_name or good):
+                raise NotFoundError(f"the store has no earlier successful run of {subject.run.name or name}. Name one.")
+            base = _only(_named(inquiry, base_name), base_name) if base_name else good[-1]
+            inquiry.open([subject, base])
+            return differences(subject, base, inquiry.evidence)
+
+    @contextmanager
+    def _subjects(self, target: str | None) -> Iterator[tuple[Inquiry, list[Subject], str | None]]:
+        with opened(target, *self._sources) as (inquiry, name):
+            if not (subjects := inquiry.subjects(name, thorough=True)) and target:
+                raise NotFoundError(f"no run was found for {target}")
+            yield inquiry, subjects, name
+
+
+def _named(inquiry: Inquiry, name: str) -> list[Subject]:
+    cluster, _, own = name.rpartition("/")
+    return [subject for subject in inquiry.subjects(own) if cluster in ("", subject.run.cluster)]
+
+
+def _only(subjects: list[Subject], target: str) -> Subject:
+    if len(subjects) != 1:
+        ids = ", ".join("/".join(filter(None, (it.run.cluster, it.run.id))) for it in subjects[-5:])
+        raise EmrlensError(
+            f"{target} has {len(subjects)} runs. Name one: {ids}" if subjects else f"the store has no run {target}"
+        )
+    return subjects[0]

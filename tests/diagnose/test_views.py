@@ -1,0 +1,74 @@
+import json
+from xml.etree import ElementTree
+
+import pytest
+from helpers import SHARED, needs_corpus, run, write
+
+import emrlens
+
+TRACEBACK = 'Traceback (most recent call last):\n  File "orders.py", line 9, in <module>\nFeedNotReady: stock\n'
+
+
+def step(day, stderr, minutes):
+    command = f"hadoop jar command-runner.jar spark-submit orders.py --day {day}"
+    end = "WARN Step failed" if stderr else "INFO Step succeeded"
+    controller = f"2025-03-0{day}T04:00:00.000Z INFO Ensure step\nINFO startExec '{command}'\n2025-03-0{day}T04:0{minutes}:00.000Z {end}\n"
+    return {f"steps/s-{day}/controller": controller, f"steps/s-{day}/stderr": f"loading day {day}\n{stderr}"}
+
+
+@pytest.fixture
+def three_days(lens, logs):
+    for name, content in (step(3, "", 1) | step(4, TRACEBACK, 5) | step(5, TRACEBACK, 5)).items():
+        write(logs / "j-1" / name, content)
+    lens.ingest(logs)
+
+
+def test_a_recurring_step(three_days):
+    assert "orders.py: failed 2 of its last 2 runs, same cause, since Tuesday" in run("runs", "--by", "name").stdout
+    assert "  step s-4  failed  300 s  orders.py" in run("runs").stdout
+
+
+def test_diff_is_against_the_last_good_run(three_days):
+    found = json.loads(run("diff", "s-5", "--json").stdout)
+    assert (found["base"]["id"], found["arguments"], found["slower"]) == (
+        "s-3",
+        [["3", "5"]],
+        [["the whole run", 60, 300]],
+    )
+    assert ["FeedNotReady" in error["message"] for error in found["errors"]] == [True]
+    assert "FeedNotReady" not in run("diff", "s-5", "s-4").stdout
+    assert "no earlier successful run" in run("diff", "s-3").stderr
+
+
+def test_a_users_own_cause(three_days, tmp_path):
+    cause = "causes:\n- {name: late, signature: '%s', category: data, meaning: '{feed} is late', fix: Wait}"
+    settings = write(tmp_path / "own.yaml", cause % r"FeedNotReady: (?P<feed>\w+)")
+    assert "stock is late (data, high" in run("--config", settings, "why", "s-4").stdout
+    assert "causes.0.signature" in run("--config", write(settings, cause % "("), "why", "s-4").stderr
+
+
+def test_the_emr_api_adds_names(aws, bucket):
+    instances = {"MasterInstanceType": "m5.xlarge", "SlaveInstanceType": "m5.xlarge", "InstanceCount": 1}
+    steps, emr = [{"Name": "Nightly orders", "HadoopJarStep": {"Jar": "a.jar"}}], aws.client("emr")
+    cluster = emr.run_job_flow(
+        Name="n", ReleaseLabel="emr-7.1.0", Instances=instances, LogUri=f"s3://{bucket}", Steps=steps
+    )["JobFlowId"]
+    name = emr.list_steps(ClusterId=cluster)["Steps"][0]["Id"]
+    aws.put(bucket, {f"{cluster}/{key.replace('s-4', name)}": text for key, text in step(4, TRACEBACK, 5).items()})
+    [failed] = emrlens.why(f"{cluster}/{name}").runs
+    assert (failed.title, failed.cause.text) == ("Nightly orders", "FeedNotReady: stock")
+
+
+@needs_corpus
+def test_the_timeline_of_a_known_job(tmp_path):
+    case = SHARED / "cases/scenarios/streaming-word-count"
+    result = run("timeline", case / "logs", "--csv", "--svg", tmp_path / "job.svg")
+    assert result.stdout.split() == (case / "timeline.csv").read_text().split()
+    assert len(ElementTree.parse(tmp_path / "job.svg").findall("{*}rect")) == 5
+
+
+@needs_corpus
+def test_the_drill_down_reaches_an_attempts_logs():
+    shown = run("runs", SHARED / "cases/written/mr-java-mapper-exception/logs").stdout
+    assert "_m_000009_3  failed" in shown
+    assert "_01_000007/syslog" in shown

@@ -56,13 +56,13 @@ class Discovery:
                 self._settle(subject)
 
     def beside_steps(self, *, applications: bool) -> list[Subject]:
-        """Failed set-up, jobs of Serverless and EKS, and with `applications`, those that no step started."""
+        """Failed set-up, jobs of Serverless and EKS, and with `applications`, whatever no step started."""
         others = [self._managed_job(*key, logs) for key, logs in self._sorted.jobs.items()]
         has_steps = {step.run.cluster for step in self.steps}
         for cluster, logs in self._sorted.nodes.items():
             if cluster not in has_steps:
                 others += failed_set_up(cluster, logs, self._evidence)
-                others += self._sessions([log for log in logs if log.name == "hive.log"])
+                others += self._sessions([log for log in logs if applications and log.name == "hive.log"])
         if applications:
             clusters = {
                 logs[0].origin.cluster
@@ -71,7 +71,7 @@ class Discovery:
             }
             self.open(step for step in self.steps if step.run.cluster in clusters or None in clusters)
             alone = [self._application(name) for name in list(self._sorted.applications) if name not in self._claimed]
-            self._evidence.load([log for application in alone for log in application.first_wanted()])
+            self._evidence.read([log for application in alone for log in application.first_wanted()])
             others += filter(None, map(self._alone, alone))
         return others if others or self.steps else list(filter(None, map(self._plain_log, self._others)))
 

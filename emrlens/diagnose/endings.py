@@ -117,6 +117,8 @@ def last_complaint(lines: Sequence[Line], catalogue: Catalogue) -> Finding | Non
 def _complains(line: Line) -> bool:
     if line.noise or line.record or line.text.startswith(("+", "WARNING", "SLF4J", "log4j:", "reporter:")):
         return False
+    if "Lost task " in line.text[:200] and "Job aborted" not in line.text[:400]:
+        return False  # it may have been retried with success, which only its job's end tells
     has_trace = bool(line.exception) and ("\tat " in line.text or 'File "' in line.text)
     return line.level in (None, "ERROR", "FATAL") or has_trace
 

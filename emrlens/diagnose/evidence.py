@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from emrlens.diagnose.signals import Signal, any_signal
+from emrlens.diagnose.signals import HISTORY, Signal, any_signal
 from emrlens.events import HISTORY_FIELDS, Origin
 from emrlens.query.filters import Exists, Filter, OneOf, Or, Regex
 from emrlens.store.protocol import Snapshot, StoredLog
@@ -75,8 +75,7 @@ class Evidence:
     def read(self, logs: Collection[Log]) -> list[Line]:
         """The telling lines and the last ones, log by log."""
         wanted = self._stored(self.load(logs))
-        if new := [stored for stored in wanted if stored.id not in self._lines]:
-            self._lines |= self._fetch(new, self._telling, _LAST_LINES)
+        self._remember(wanted)
         return _in_order(self._lines[stored.id] for stored in wanted)
 
     def search(self, logs: Collection[Log], signal: Signal) -> list[Line]:
@@ -89,6 +88,10 @@ class Evidence:
         assert self._snapshot
         events = self._snapshot.within(paths, where, fields)
         return events.with_columns(path=pl.col("generation").replace_strict(paths, return_dtype=pl.String))
+
+    def _remember(self, logs: list[StoredLog]) -> None:
+        if new := [stored for stored in logs if stored.id not in self._lines]:
+            self._lines |= self._fetch(new, self._telling, _LAST_LINES)
 
     def _see(self, snapshot: Snapshot | None) -> None:
         self._snapshot = snapshot
@@ -136,7 +139,7 @@ def _unpacked(text: str, fields: str | None) -> tuple[str, dict[str, Any] | None
     if not fields:
         return text, None
     keys = json.loads(fields)
-    if fields.startswith(HISTORY_FIELDS):
+    if fields.startswith(HISTORY_FIELDS) and (HISTORY.search(text) or text.startswith("<property>")):
         return str(keys.get("error", "")), keys
     if not isinstance(message := keys.get("msg") or keys.get("message"), str):
         return text, None

@@ -48,7 +48,8 @@ class OnDemand(Evidence):
         asked = [log for log in logs if log in self._files]
         if new := [log for log in asked if log not in self._loaded]:
             self._ingest(list(dict.fromkeys(new + self._unasked)))
-            self._unasked = []
+            everything, self._unasked = self._unasked, []
+            self._remember([it for generations in self._streams.values() for it in generations] if everything else [])
         if self._unread:
             paths = tuple(f"{log.path}/" for log in asked)
             self.problems += [

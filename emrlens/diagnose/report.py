@@ -56,7 +56,7 @@ class Inquiry:
         others = [it for it in subjects if it.run.outcome != "failed"]
         chosen = failed + (others[-NEWEST_SUCCEEDED:] if warnings and (not failed or len(subjects) <= FEW_RUNS) else [])
         self.open(chosen)
-        self.evidence.load(
+        self.evidence.read(
             [log for it in chosen for application in it.applications[-1:] for log in application.first_wanted()]
         )
         for subject in chosen:
@@ -85,7 +85,8 @@ class Inquiry:
             said = " ".join([finding.line.log.origin.host or "", *(link.text for link in reversed(finding.links()))])
             host = HOST.search(said)
             if host or finding.line in subject.lines:
-                run.cause.context = nodes.state(host and host[0], finding.line.time, run.cause.category)
+                time = subject.span[1] if subject.span and not finding.line.is_timed else finding.line.time
+                run.cause.context = nodes.state(host and host[0], time, run.cause.category)
 
 
 def _only_the_end(subject: Subject) -> Cause:

@@ -22,7 +22,7 @@ _SLOWER, _SLOWER_SECONDS, _FEWEST_TASKS, _MORE_RECORDS = 4, 5, 4, 3
 
 def warnings_of(subject: Subject, evidence: Evidence, catalogue: Catalogue) -> list[Cause]:
     applications = subject.applications[-_MOST_APPLICATIONS:]
-    evidence.load([log for application in applications for log in application.first_wanted()])
+    evidence.read([log for application in applications for log in application.first_wanted()])
     findings = list(_trouble_in([line for line in subject.lines if not applications], catalogue))
     for application in applications:
         workers = [log for logs in application.workers.values() for log in logs]

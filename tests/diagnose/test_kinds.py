@@ -1,0 +1,58 @@
+"""Kinds of failure whose cause lies far from where they are reported."""
+
+import pytest
+from helpers import write
+
+import emrlens
+
+APPLICATION, ATTEMPT = "application_1740801000000_0007", "attempt_1740801000000_0007_m_000000_0"
+MASTER, WORKER = (f"container_1740801000000_0007_01_00000{n}" for n in (1, 2))
+IN_MASTER, IN_WORKER = (f"containers/{APPLICATION}/{container}" for container in (MASTER, WORKER))
+SPARK, HADOOP, NODE = "25/03/01 04:01:00", "2025-03-01 04:01:00,000", "node/i-0a1b2c3d4e"
+STEP = {"steps/s-1/controller": "2025-03-01T04:00:00.000Z INFO Ensure step\n2025-03-01T04:05:00.000Z WARN Step failed with exitCode 1\n"}  # fmt: skip
+DRIVER = f"{SPARK} INFO SparkContext: Running Spark version 3.5.1\n"
+SUBMITTED = f"{SPARK} INFO YarnClientImpl: Submitted application {APPLICATION}\n"
+RETRIED = f"{SPARK} WARN TaskSetManager: Lost task 1.0 in stage 0.0 (TID 1) (a executor 1): java.net.SocketException: Connection reset\n\tat java.net.Socket.read(Socket.java:1)\n"
+LOST = f"Container from a bad node: {WORKER} on host: ip-10-0-0-5.ec2.internal. Exit status: 137."
+ABORTED = f"{DRIVER}{SPARK} ERROR YarnClusterScheduler: Lost executor 1 on ip-10-0-0-5.ec2.internal: {LOST}\n{SPARK} ERROR ApplicationMaster: User class threw exception: \norg.apache.spark.SparkException: Job aborted due to stage failure: ExecutorLostFailure (executor 1 exited) Reason: {LOST}\n"
+
+
+def spark(diagnostics):
+    return STEP | {"steps/s-1/stderr": f"{SUBMITTED}{SPARK} INFO Client: \n\t diagnostics: {diagnostics}\n\t final status: FAILED\n"}  # fmt: skip
+
+
+def mapreduce(diagnostics):
+    return STEP | {
+        "steps/s-1/syslog": f"{HADOOP} INFO a.Job (main): Running job: job_1740801000000_0007\n{HADOOP} INFO a.Job (main): Job job_1740801000000_0007 failed with state FAILED due to: Task failed task_1740801000000_0007_m_000000\n",
+        f"{IN_MASTER}/syslog": f"{HADOOP} INFO [a] a.Allocator: Assigned container {WORKER} to {ATTEMPT}\n{HADOOP} INFO [a] a.Impl: Diagnostics report from {ATTEMPT}: {diagnostics}\n",
+    }  # fmt: skip
+
+
+SCRIPT_DIED = "java.lang.RuntimeException: PipeMapRed.waitOutputThreads(): subprocess failed with code 127"
+TRUNCATED = "java.io.EOFException: Unexpected end of input stream"
+KINDS = {
+    "master killed": ("memory", "high", "beyond physical", spark(f"Application {APPLICATION} failed 2 times due to AM Container for appattempt_1 exited with  exitCode: -104\nFailing this attempt.Diagnostics: Container [pid=1,containerID={MASTER}] is running beyond physical memory limits. Current usage: 1.4 GB of 1.4 GB physical memory used") | {f"{IN_MASTER}/stderr": DRIVER + RETRIED}),
+    "driver heap": ("memory", "high", "Java heap space", STEP | {"steps/s-1/stderr": f"{DRIVER}{SUBMITTED}{RETRIED}Command exiting with ret '137'\n", "steps/s-1/stdout": "#\n# java.lang.OutOfMemoryError: Java heap space\n", f"{IN_MASTER}/stderr": f"{SPARK} INFO AM: Driver terminated or disconnected!\n{SPARK} INFO AM: Final app status: SUCCEEDED, exitCode: 0\n"}),
+    "System.exit": ("user-code", "high", "before final status", spark("Shutdown hook called before final status was reported.") | {f"{IN_MASTER}/stderr": f"{DRIVER}{SPARK} INFO ApplicationMaster: Final app status: FAILED, exitCode: 16, (reason: Shutdown hook called before final status was reported.)\n"}),
+    "executor's log missing": ("memory", "medium", "137", spark("N/A") | {f"{IN_MASTER}/stderr": ABORTED}),
+    "kernel's kill": ("memory", "high", "Killed process", spark("N/A") | {f"{IN_MASTER}/stderr": ABORTED, f"{NODE}/applications/yarn-yarn-nodemanager-ip-10-0-0-5.log": "up\n", f"{NODE}/daemons/instance-state/instance-state.log-2025-03-01-04-15": "[9.1] Out of memory: Killed process 44 (java)\nMem:  15000 14900 100\n"}),
+    "driver's stdout missing": ("unknown", "low", "exited with status 1", spark("User application exited with status 1") | {f"{IN_MASTER}/stderr": f"{DRIVER}{RETRIED}{SPARK} ERROR ApplicationMaster: User application exited with status 1\n"}),
+    "CRLF script": ("configuration", "high", "/usr/bin/env", mapreduce(f"Error: {SCRIPT_DIED}") | {f"{IN_WORKER}/stderr": "/usr/bin/env: python3\r: No such file or directory\n", f"{IN_WORKER}/syslog": f"{HADOOP} WARN [main] a.YarnChild: Exception running child : {SCRIPT_DIED}\n"}),
+    "script's log missing": ("unknown", "low", "subprocess failed", mapreduce(f"Error: {SCRIPT_DIED}")),
+    "truncated input": ("data", "high", "s3://b/7.gz", mapreduce(f"Error: {TRUNCATED}") | {f"{IN_WORKER}/syslog": f"{HADOOP} INFO [main] a.MapTask: Processing split: s3://b/7.gz:0+9\n{HADOOP} WARN [main] a.YarnChild: Exception running child : {TRUNCATED}\n"}),
+    "virtual memory": ("memory", "high", "VIRTUAL", mapreduce("Container [pid=1] is running 9B beyond the 'VIRTUAL' memory limit.\nContainer killed on request. Exit code is 143")),
+    "provisioning": ("configuration", "high", "VM option", {f"{NODE}/provision-node/apps-phase/stderr": "2025-03-01 04:00:00 +0000 /Stage[main]/Service[hadoop-yarn-nodemanager]/ensure (err): change from 'stopped' to 'running' failed\n", f"{NODE}/applications/hadoop-yarn-nodemanager-ip-10-0-0-5.out": "Unrecognized VM option 'UseCMS'\nError: Could not create the Java Virtual Machine.\n"}),
+    "Serverless": ("dependency", "high", "yaml", {"applications/00a/jobs/00b/SPARK_DRIVER/stdout": "Traceback (most recent call last):\n  File \"job.py\", line 1, in <module>\nModuleNotFoundError: No module named 'yaml'\n"}),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_cause_is_found_and_no_surer_than_its_evidence(logs, kind):
+    category, confidence, told, files = KINDS[kind]
+    for name, content in files.items():
+        write(logs / "j-1" / name, content)
+    [run] = emrlens.why(logs).runs
+    assert (run.cause.category, run.cause.confidence) == (category, confidence), run.cause
+    assert told in run.cause.text + run.cause.summary
+    assert bool(run.cause.missing) == ("missing" in kind)
+    assert [seen.text for seen in run.cause.context] == ["Mem: 15000 14900 100"] * ("kernel" in kind)

@@ -24,6 +24,7 @@ _ENGINE_SIGNS = (
     signals.JOB_END,
     signals.RETURN_CODE,
 )
+_OPENED_AT_ONCE = 3  # steps; so few will all be examined, and one ingest is quicker than two
 _ID_DIGITS = re.compile(r"_([0-9]{10,}_[0-9]+)")
 
 
@@ -36,7 +37,10 @@ class Discovery:
         self._claimed: set[str] = set()
         self._executors: list[list[Log]] = []
         self._others: list[list[Log]] = []
-        evidence.read([log for logs in self._sorted.steps.values() for log in logs if log.name == "controller"])
+        are_few = len(self._sorted.steps) <= _OPENED_AT_ONCE
+        evidence.read(
+            [log for logs in self._sorted.steps.values() for log in logs if are_few or log.name == "controller"]
+        )
         self.steps = [self._step(logs) for logs in self._sorted.steps.values()]
         self.open([step for step in self.steps if not step.end])
         self.steps += self._processes()

@@ -14,6 +14,7 @@ from emrlens.query.filters import Exists, Filter, OneOf, Or, Regex
 from emrlens.store.protocol import Snapshot, StoredLog
 
 _LAST_LINES = 30
+_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 _FIELDS = ("time_inferred", "level", "noise", "exception", "text", "fields")
 
 
@@ -114,6 +115,7 @@ class Evidence:
         events = self._snapshot.within(lines, where, _FIELDS, last_lines).select("generation", "line", "time", *_FIELDS)
         for generation, number, time, inferred, level, noise, exception, text, fields in events.iter_rows():
             log, before = about[generation]
+            text = _COLOUR_CODE.sub("", text) if "\x1b" in text else text
             said, record = _unpacked(text, fields)
             lines[generation].append(
                 Line(log, before + number, time, not inferred, level, noise, exception, said, said is text, record)

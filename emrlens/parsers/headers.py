@@ -35,7 +35,8 @@ def find_spans(shapes: pl.Series) -> pl.DataFrame:
     left = shapes.to_frame("shape").with_row_index("number")
     is_json = shapes.str.contains(json_lines.IS_OBJECT)
     objects, left = left.filter(is_json), left.filter(~is_json)
-    has_key = objects["shape"].str.contains(json_lines.key(*json_lines.KEYS))
+    ordinary = objects.select(pl.when(~_SHAPE.str.contains(json_lines.IS_HISTORY)).then(_SHAPE)).to_series()
+    has_key = ordinary.str.contains(json_lines.key(*json_lines.KEYS)).fill_null(False)
     has_header = left["shape"].str.contains("|".join(map(regex_of, LAYOUTS)))
     found = [_json_spans(objects.filter(has_key)), objects.filter(~has_key).select("number")]
     found.append(left.filter(~has_header).select("number", message_start=pl.lit(0, pl.UInt32)))

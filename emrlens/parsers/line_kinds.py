@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from emrlens.events import BLANKS
 from emrlens.parsers.headers import regex_of
-from emrlens.parsers.history import hadoop1, mapreduce, spark
+from emrlens.parsers.history import hadoop1
 from emrlens.parsers.layouts import LAYOUTS, json_lines
 from emrlens.parsers.layouts.parts import LEVEL_WORD, Keeps
 from emrlens.parsers.layouts.services import JAVA_LOGGING_TIME
@@ -67,7 +67,7 @@ _has = pl.col("shape").str.contains
 
 
 def _kind() -> pl.Expr:
-    is_object = _has(json_lines.before_value("time", "level")) | _has(f"{mapreduce.RECORD}|{spark.RECORD}")
+    is_object = _has(json_lines.before_value("time", "level")) | _has(json_lines.IS_HISTORY)
     of_hadoop_1 = Kind.HEADER.value + (~_has(hadoop1.ENDS)).cast(pl.UInt8)
     kind = pl.when(is_object).then(Kind.HEADER.value).when(_has(hadoop1.RECORD)).then(of_hadoop_1)
     opens = {
@@ -97,6 +97,7 @@ _ANNOUNCEMENTS = (
     # A setting's value stays with its name, which says whether it is a secret.
     (_has(r"</name>[ \t]*$"), _has(r"^[ \t]*<value>")),
 )
+_HISTORY_START = 200  # characters that are enough to tell its kind
 _REMEMBERED_SHAPES = 100_000
 
 
@@ -120,7 +121,8 @@ class Classifier:
         known = self._known.filter(pl.col("hash").is_in(hashed["hash"].implode()))
         new = hashed.filter(~pl.col("hash").is_in(known["hash"].implode())).unique("hash")
         if new.height:
-            new = new.with_columns(pl.col("shape").str.head(MAX_ANALYSED_CHARACTERS))
+            telling = pl.when(_has(json_lines.IS_HISTORY)).then(_HISTORY_START).otherwise(MAX_ANALYSED_CHARACTERS)
+            new = new.with_columns(pl.col("shape").str.head(telling))
             new = new.with_columns(alarming=_has(_ALARMING), introduces=_has(_INTRODUCES)).with_columns(kind=self._kind)
             leads, follows = zip(*_ANNOUNCEMENTS, strict=True)
             new = new.select("hash", "kind", leads=_bits(*leads), follows=_bits(*follows))

@@ -1,8 +1,10 @@
 import json
+import re
+from unittest.mock import Mock
 from xml.etree import ElementTree
 
 import pytest
-from helpers import SHARED, needs_corpus, run, write
+from helpers import ROOT, SHARED, needs_corpus, run, write
 
 import emrlens
 
@@ -72,3 +74,10 @@ def test_the_drill_down_reaches_an_attempts_logs():
     shown = run("runs", SHARED / "cases/written/mr-java-mapper-exception/logs").stdout
     assert "_m_000009_3  failed" in shown
     assert "_01_000007/syslog" in shown
+
+
+def test_the_airflow_example_logs_the_cause(three_days):
+    scope, context = {}, {"ti": Mock(xcom_pull=lambda task_ids: "j-1"), "task": Mock()}
+    exec(re.findall("(?s)```python\n(.*?)```", (ROOT / "docs/why.md").read_text())[0], scope)
+    scope["explain"](context)
+    assert "FeedNotReady: stock" in context["task"].log.error.call_args.args

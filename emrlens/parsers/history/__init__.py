@@ -24,17 +24,19 @@ _FORMATS: dict[str, Callable[[str], Fields]] = {
 _SCHEMA = {"row": pl.UInt32, "time": pl.Int64} | dict.fromkeys(
     ("level", "host", "attempt", "record", "error", "fields"), pl.String
 )
-_RESTORED_AT_ONCE = 2000
+_RESTORED_AT_ONCE = 200  # so that they stay in the cache
+_TELLING_CHARACTERS = 200
 _LAST_TIME = 10**13  # milliseconds; the year 2286
 
 
 def typed_records(texts: ShapedTexts) -> pl.DataFrame | None:
     """A row for each text that is such a record. One that is cut short or malformed stays plain text."""
-    if not texts.shapes.str.contains("|".join((*_FORMATS, settings.RECORD))).any():
+    starts = texts.shapes.str.head(_TELLING_CHARACTERS)
+    if not starts.str.contains("|".join((*_FORMATS, settings.RECORD))).any():
         return None
     found = []
     for regex, fields_of in _FORMATS.items():
-        fits = texts.shapes.str.contains(regex)
+        fits = starts.str.contains(regex)
         rows = texts.rows_where(fits) if fits.any() else pl.Series([], dtype=pl.UInt32)
         for start in range(0, len(rows), _RESTORED_AT_ONCE):
             some = rows.slice(start, _RESTORED_AT_ONCE)

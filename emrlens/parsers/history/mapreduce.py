@@ -3,8 +3,9 @@
 from typing import Any
 
 from emrlens.parsers.history.values import Fields, job_of, json_object, main_counters, status_of
+from emrlens.parsers.layouts import json_lines
 
-RECORD = r'^[ \t]*\{"type":"[A-Z_]+","event":\{'
+RECORD = json_lines.OF_MAPREDUCE
 # Each field, and the keys that hold it in one type of record or another.
 _KEYS = {
     "job": ("jobid",),
@@ -27,14 +28,16 @@ _KEYS = {
     "finish": ("finishTime",),
     "error": ("error", "diagnostics"),
 }
+_FIELD_OF = {key: field for field, keys in _KEYS.items() for key in keys}
 
 
 def fields_of(text: str) -> Fields:
     record = json_object(text)
     kind, event = record["type"], _unwrapped(record["event"])
-    fields: Fields = {"record": kind}
-    for field, keys in _KEYS.items():
-        fields[field] = next((_unwrapped(event[key]) for key in keys if event.get(key) is not None), None)
+    fields: Fields = {"record": kind, **dict.fromkeys(_KEYS)}
+    for key, value in event.items():
+        if (field := _FIELD_OF.get(key)) and fields[field] is None:
+            fields[field] = _unwrapped(value)
     implied = "SUCCEEDED" if kind == "JOB_FINISHED" else "RUNNING" if kind.endswith("_STARTED") else None
     fields |= {
         "job": fields["job"] or job_of(fields["task"]),

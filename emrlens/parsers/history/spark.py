@@ -4,8 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from emrlens.parsers.history.values import Fields, json_object
+from emrlens.parsers.layouts import json_lines
 
-RECORD = r'^\{"Event":"[A-Za-z0_.$]+"'
+RECORD = json_lines.OF_SPARK
 # Each field, and the keys that lead to its parts in a task's metrics.
 _METRICS: dict[str, list[tuple[str, ...]]] = {
     "run_ms": [("Executor Run Time",)],

@@ -34,7 +34,8 @@ def json_object(text: str) -> Any:
     """The object on a text's first line. Masking a number as a secret leaves no JSON, which is mended here."""
     import orjson
 
-    return orjson.loads(text.partition("\n")[0].replace('":***', '":null'))
+    line = text.partition("\n")[0]
+    return orjson.loads(line.replace('":***', '":null') if "*" in line else line)
 
 
 def main_counters(counters: dict[str, Any]) -> Fields:

@@ -11,6 +11,9 @@ KEYS = {
 DEEPEST_SKIPPED_VALUE = 8  # levels of nesting that may come before a header key
 
 STRING_BODY = r'(?:[^"\\\n]|\\.)*'
+# Job history and Spark's events are long, and get their header from their typed fields.
+OF_MAPREDUCE, OF_SPARK = r'^[ \t]*\{"type":"[A-Z_]+","event":\{', r'^\{"Event":"[A-Za-z0_.$]+"'
+IS_HISTORY = f"{OF_MAPREDUCE}|{OF_SPARK}"
 IS_OBJECT = r'^[ \t]*\{[ \t]*"[^\n]*\}[ \t]*(?:\n|$)'
 
 

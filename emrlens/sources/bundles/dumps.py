@@ -34,7 +34,7 @@ _IN_CONTAINER_FOLDER = re.compile(rf"/{CONTAINER_ID}/(?:std(?:err|out)|syslog)[^
 
 
 def recognises(path: str, start: bytes) -> bool:
-    return bool(_first_header(start)) and not _IN_CONTAINER_FOLDER.search(path)
+    return not _IN_CONTAINER_FOLDER.search(path) and bool(_first_header(start))
 
 
 def _first_header(start: bytes) -> bytes:

@@ -184,6 +184,7 @@ def _choose(rows: list[_Row], said: list[str], matches: list[tuple[_Row, Match]]
     if specific := [(row, it) for row, it in matches if not it.cause.generic]:
         deepest = max(reversed(specific), key=lambda pair: pair[1].is_users)[1].cause
         alike = [(row, it) for row, it in reversed(specific) if it.cause is deepest]
+        alike = [pair for pair in alike if _HIVE_VERDICT.search(pair[0].text)] or alike
         return *min(alike, key=lambda pair: deepest.signatures.index(pair[1].signature)), Role.CAUSE
     losses = [row for row, text in zip(rows, said, strict=True) if _LOSS.search(text)]
     if losses:

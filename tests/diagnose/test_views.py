@@ -81,3 +81,10 @@ def test_the_airflow_example_logs_the_cause(three_days):
     exec(re.findall("(?s)```python\n(.*?)```", (ROOT / "docs/why.md").read_text())[0], scope)
     scope["explain"](context)
     assert "FeedNotReady: stock" in context["task"].log.error.call_args.args
+
+
+@needs_corpus
+def test_diff_has_the_errors_of_a_steps_own_hive_session(lens):
+    lens.ingest(SHARED / "cases/scenarios/hive-missing-group-by/logs")
+    errors = lens.views().diff("s-ADL1EZRVAOSPF", "s-83E52EXSR7J96").errors
+    assert [(error["count"], error["line"]) for error in errors] == [(1, 64), (1, 69)]

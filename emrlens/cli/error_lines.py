@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from emrlens.cli.terminal import LEVEL_COLOURS, Pen, counted, harmless, short_path, time_span
+from emrlens.cli.terminal import LEVEL_COLOURS, Pen, clipped, counted, harmless, short_path, time_span
 from emrlens.search.errors import ErrorReport
 
 _BARS = "·▁▂▃▄▅▆▇█"
@@ -31,8 +31,7 @@ def print_report(report: ErrorReport, pen: Pen) -> None:
 
 def _described(group: dict[str, Any], keys: list[str], pen: Pen, width: int) -> Iterator[str]:
     def fitted(line: str) -> str:
-        line = harmless(" ".join(line[: 2 * width].split()))
-        return line if len(line) <= width else line[: width - 1] + "…"
+        return clipped(harmless(" ".join(line[: 2 * width].split())), width)
 
     if named := [f"{key} {'(none)' if group[key] is None else group[key]}" for key in keys if key != "fingerprint"]:
         yield pen(fitted(", ".join(named)), "cyan", bold=True)

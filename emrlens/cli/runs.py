@@ -10,13 +10,12 @@ import typer
 
 from emrlens.api import Lens
 from emrlens.cli.options import Color, Json
-from emrlens.cli.terminal import Pen, counted, short_path
+from emrlens.cli.terminal import OUTCOME_COLOURS, Pen, counted, short_path
 from emrlens.exceptions import EmrlensError
 
 if TYPE_CHECKING:
     from emrlens.diagnose.tree import Part
 
-_COLOURS = {"failed": "red", "succeeded": "green", "killed": "yellow"}
 _UNEVENTFUL_SHOWN = 3
 
 
@@ -46,7 +45,7 @@ def _rows(part: "Part", pen: Pen, indent: str) -> Iterator[str]:
     """Of the many tasks and containers to which nothing happened, a few stand for the rest."""
     outcome = part.outcome if part.kind not in ("cluster", "container") else None
     facts = (
-        outcome and pen(outcome, _COLOURS.get(outcome)),
+        outcome and pen(outcome, OUTCOME_COLOURS.get(outcome)),
         part.seconds is not None and f"{part.seconds:,.0f} s",
         part.name and pen(part.name),
     )

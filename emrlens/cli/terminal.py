@@ -12,6 +12,11 @@ import typer
 # Also the marks that reverse the direction of text.
 _CONTROLS = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 LEVEL_COLOURS = {"FATAL": "red", "ERROR": "red", "WARN": "yellow"}
+OUTCOME_COLOURS = {"failed": "red", "succeeded": "green", "killed": "yellow"}
+
+
+def clipped(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 1] + "…"
 
 
 def harmless(text: str) -> str:

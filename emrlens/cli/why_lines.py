@@ -4,10 +4,9 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator
 
-from emrlens.cli.terminal import Pen, counted, harmless, short_path
+from emrlens.cli.terminal import OUTCOME_COLOURS, Pen, clipped, counted, harmless, short_path
 from emrlens.diagnose.model import Cause, Citation, Report, Run
 
-_COLOURS = {"failed": "red", "succeeded": "green"}
 _IN_FULL, _LISTED, _SQL_LINES = 3, 10, 8
 _MARGIN = 10
 _WIDTH_IN_A_PIPE = 160
@@ -27,7 +26,7 @@ def print_diagnosis(report: Report, pen: Pen) -> None:
     for run in [*others, *report.failed]:
         print("\n" * (run in in_full) + _heading(run, pen))
         if run.cause and run not in in_full:
-            print(" " * _MARGIN + pen(_fitted(run.cause.text, width)))
+            print(" " * _MARGIN + pen(clipped(run.cause.text, width)))
         elif run.cause:
             print(*_explained(run, run.cause, pen, width), sep="\n")
         for warning in run.warnings if run in in_full or not run.cause else ():
@@ -42,7 +41,9 @@ def _heading(run: Run, pen: Pen) -> str:
     minutes, seconds = divmod(round(run.seconds or 0), 60)
     took = None if run.seconds is None else f"{minutes} min {seconds} s" if minutes else f"{seconds} s"
     facts = (run.title, run.name, run.cluster, run.start and f"{run.start:%Y-%m-%d %H:%M} UTC", took)
-    title = pen(f"{run.outcome.upper():<{_MARGIN}}{run.kind} {run.id}", _COLOURS.get(run.outcome, "yellow"), bold=True)
+    title = pen(
+        f"{run.outcome.upper():<{_MARGIN}}{run.kind} {run.id}", OUTCOME_COLOURS.get(run.outcome, "yellow"), bold=True
+    )
     return "  ".join([title, *(pen(fact) for fact in facts if fact)])
 
 
@@ -53,12 +54,12 @@ def _explained(run: Run, cause: Cause, pen: Pen, width: int) -> Iterator[str]:
     for label, text in (("Your code", cause.frame), ("Missing", cause.missing)):
         yield from _labelled(label, text, pen, width) if text else ()
     for number, row in enumerate((cause.sql or "").splitlines()[:_SQL_LINES]):
-        yield pen(f"{'' if number else 'SQL':<{_MARGIN}}", bold=True) + pen(_fitted(row, width))
+        yield pen(f"{'' if number else 'SQL':<{_MARGIN}}", bold=True) + pen(clipped(row, width))
     for seen in cause.context:
         yield from _labelled("Node", f"{seen.what}: {seen.text}", pen, width)
         yield _place(seen, pen)
     for number, link in enumerate(run.chain if len(run.chain) > 1 else ()):
-        row = _fitted(f"{link.what}:{link.line}  {link.text}", width)
+        row = clipped(f"{link.what}:{link.line}  {link.text}", width)
         yield pen(f"{'' if number else 'Chain':<{_MARGIN}}", bold=True) + pen(row, dim=True)
     yield from _labelled("Try", cause.fix, pen, width, "green")
 
@@ -70,7 +71,3 @@ def _labelled(label: str, text: str, pen: Pen, width: int, colour: str | None = 
 
 def _place(cited: Cause | Citation, pen: Pen) -> str:
     return " " * _MARGIN + pen(f"{short_path(cited.path)}:{cited.line}", "cyan")
-
-
-def _fitted(text: str, width: int) -> str:
-    return text if len(text) <= width else text[: width - 1] + "…"

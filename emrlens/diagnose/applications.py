@@ -12,7 +12,7 @@ from emrlens.diagnose.outcomes import NO_VERDICT, Verdict, verdict_by, verdict_o
 from emrlens.diagnose.statements import cite
 from emrlens.events import application_of
 
-_MOST_WORKERS = 60
+MOST_CONTAINERS = 60  # that are read when nothing says which one failed
 _MASTER = re.compile(r"container_.*_([0-9]+)_0*1$|(?:SPARK|HIVE)_DRIVER|.*-driver$")
 
 
@@ -97,10 +97,10 @@ class Application:
 
     def verdict_of_workers(self) -> Verdict:
         """With no master's log: it failed if several attempts died and none of them is known to have been made good."""
-        workers = list(self.workers.values())[-_MOST_WORKERS:]
+        workers = list(self.workers.values())[-MOST_CONTAINERS:]
         self._evidence.read([log for logs in workers for log in logs])
         deaths = [next(fatal_lines(self._evidence.read(logs)), None) for logs in workers]
-        return ("failed", cite(deaths[-1])) if deaths[-1] and (all(deaths) or all(deaths[-3:])) else NO_VERDICT
+        return ("failed", cite(deaths[-1])) if deaths[-1] and all(deaths[-3:]) else NO_VERDICT
 
     def add_executor(self, logs: list[Log]) -> None:
         said = last(self._evidence.read(logs), signals.SPARK_EXECUTOR)

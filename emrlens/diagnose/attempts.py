@@ -9,7 +9,7 @@ from emrlens.diagnose.evidence import Line, found, last, stated
 from emrlens.query.moments import parse_moment
 
 _TIMES = ("start", "shuffle_finish", "sort_finish", "finish")
-_TEZ_FIELD = re.compile(r"(vertexName|startTime|finishTime|containerId)=([^,\n]+)")
+_TEZ_FIELD = re.compile(r"(vertexName|startTime|finishTime)=([^,\n]+)")
 _KINDS = {"m": "maps", "r": "reduces", "MAP": "maps", "REDUCE": "reduces"}
 
 
@@ -21,7 +21,6 @@ class Attempt:
     status: str | None = None
     host: str | None = None
     container: str | None = None
-    executor: str | None = None
     times: dict[str, int] = field(default_factory=dict)
     records: int = 0  # that it read
     lines: list[Line] = field(default_factory=list)  # that say why it ended
@@ -117,8 +116,8 @@ class Attempts(dict[str, Attempt]):
             return
         attempt.status = str(record.get("status", attempt.status))
         attempt.times |= {key: parse_moment(str(record[key])) for key in _TIMES if key in record}
-        attempt.host, attempt.container, attempt.executor = (
-            str(record[key]) if key in record else getattr(attempt, key) for key in ("host", "container", "executor")
+        attempt.host, attempt.container = (
+            str(record[key]) if key in record else getattr(attempt, key) for key in ("host", "container")
         )
         counts = (record.get(key) for key in ("input_records", "reduce_input_records", "shuffle_read_records"))
         attempt.records, attempt.last_seen = sum(count for count in counts if isinstance(count, int)), line

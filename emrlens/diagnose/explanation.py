@@ -4,7 +4,7 @@ import re
 
 from emrlens.diagnose.catalogue import filled
 from emrlens.diagnose.model import Cause, Confidence
-from emrlens.diagnose.statements import Finding, Role, speaker
+from emrlens.diagnose.statements import Finding, Role
 
 _URL = re.compile(r"(?:s3[an]?|hdfs|file):/[^\s'\",;)\]]*[^\s'\",;:.)\]]")
 _VARYING = re.compile(r"\S*[0-9/]\S*")
@@ -22,7 +22,7 @@ def explained(finding: Finding) -> Cause:
     else:
         category, (summary, fix) = "unknown", _unexplained(finding, exception)
     name = known.name if known else exception or _VARYING.sub("*", finding.text)[:80]
-    cited = finding.cited(speaker(finding.line))
+    cited = finding.cited()
     return Cause(
         category,
         summary,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from emrlens.diagnose import signals
-from emrlens.diagnose.applications import Application
+from emrlens.diagnose.applications import MOST_CONTAINERS, Application
 from emrlens.diagnose.attempts import Attempt
 from emrlens.diagnose.catalogue import Catalogue
 from emrlens.diagnose.endings import ending, fatal_lines, last_complaint
@@ -17,7 +17,6 @@ from emrlens.diagnose.statements import Finding, Role, best, cite, commonest, st
 from emrlens.diagnose.subjects import Subject
 from emrlens.events import CONTAINER_ID
 
-MOST_CONTAINERS = 60  # that are read when nothing says which one failed
 _LAST_ATTEMPTS = 4
 _CLIENTS_COPY = signals.Signal(r"\A(?:Error: |AttemptID:|Container \[pid|Task attempt_|java\.lang\.)", is_fetched=False)
 
@@ -76,9 +75,9 @@ class Reasoning:
         named = last(application.lines, signals.FAILED_TASK)
         if not (finding and finding.is_settled) and not any(map(application.logs_of, attempts)):
             finding = best([finding, self._of_any_worker(application)])
-        copies = [statement(line, self._catalogue) for line, _ in found(application.client, _CLIENTS_COPY)]
-        masters = [ending(lines, self._catalogue) for lines in (*application.masters, application.history)]
         if not (finding and finding.rank >= 3):
+            copies = [statement(line, self._catalogue) for line, _ in found(application.client, _CLIENTS_COPY)]
+            masters = [ending(lines, self._catalogue) for lines in (*application.masters, application.history)]
             finding = best([finding, commonest(copies[-_LAST_ATTEMPTS:]), *masters])
         return finding and finding.after(named and cite(named[0], named[1].start()))
 

@@ -105,15 +105,15 @@ class Finding:
     def as_sure(self) -> "Finding":
         return replace(self, is_sure=True)
 
-    def cited(self, what: str) -> Citation:
-        return Citation(what, self.text, self.line.log.path, self.line.number + self.below * self.line.is_as_written)
+    def cited(self) -> Citation:
+        return _citation(self.line, self.below, self.text)
 
     def after(self, *earlier: "Citation | Finding | None") -> "Finding":
         links = [link for it in earlier if it for link in ([it] if isinstance(it, Citation) else it.links())]
         return replace(self, trail=(*links, *self.trail))
 
     def links(self) -> list[Citation]:
-        return [*self.trail, self.cited(speaker(self.line))]
+        return [*self.trail, self.cited()]
 
 
 def speaker(line: Line) -> str:
@@ -133,7 +133,11 @@ def cite(line: Line, position: int = 0) -> Citation:
     below = line.text.count("\n", 0, position)
     row = line.text.split("\n", below + 1)[below]
     text = row or " ".join(str((line.record or {}).get(key, "")) for key in ("record", "status"))
-    return Citation(speaker(line), text[:LONGEST_ROW].strip(), line.log.path, line.number + below * line.is_as_written)
+    return _citation(line, below, text[:LONGEST_ROW].strip())
+
+
+def _citation(line: Line, below: int, text: str) -> Citation:
+    return Citation(speaker(line), text, line.log.path, line.number + below * line.is_as_written)
 
 
 def best(findings: Iterable[Finding | None]) -> Finding | None:

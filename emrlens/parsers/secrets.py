@@ -95,7 +95,7 @@ RULES = (
     _rule(
         r"IQoJb[0-9]Jp|GZXIvYXdz|DYXdzE|AgoJb[0-9]Jp",
         r"(?-i:\b((?:IQoJb[0-9]Jp|AgoJb[0-9]Jp|F[Qw]oGZXIvYXdz|[AF]QoDYXdzE)[A-Za-z0-9/+=%]*))",
-        "using SECRET for this session",
+        "signing requests with SECRET today",
     ),
 )
 # Until its @ arrives, a password in a URL looks like anything after a colon except a port.

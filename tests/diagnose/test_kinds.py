@@ -42,6 +42,7 @@ KINDS = {
     "truncated input": ("data", "high", "s3://b/7.gz", mapreduce(f"Error: {TRUNCATED}") | {f"{IN_WORKER}/syslog": f"{HADOOP} INFO [main] a.MapTask: Processing split: s3://b/7.gz:0+9\n{HADOOP} WARN [main] a.YarnChild: Exception running child : {TRUNCATED}\n"}),
     "virtual memory": ("memory", "high", "VIRTUAL", mapreduce("Container [pid=1] is running 9B beyond the 'VIRTUAL' memory limit.\nContainer killed on request. Exit code is 143")),
     "provisioning": ("configuration", "high", "VM option", {f"{NODE}/provision-node/apps-phase/stderr": "2025-03-01 04:00:00 +0000 /Stage[main]/Service[hadoop-yarn-nodemanager]/ensure (err): change from 'stopped' to 'running' failed\n", f"{NODE}/applications/hadoop-yarn-nodemanager-ip-10-0-0-5.out": "Unrecognized VM option 'UseCMS'\nError: Could not create the Java Virtual Machine.\n"}),
+    "EKS": ("user-code", "high", "KeyError", {"vc1/jobs/00b/containers/spark-00b/spark-00b-driver/stdout": "Traceback (most recent call last):\n  File \"job.py\", line 1, in <module>\nKeyError: 'day'\n", "vc1/jobs/00b/containers/00b-x7k2/stderr": f"{SPARK} INFO LoggingPodStatusWatcherImpl: State changed\n"}),
     "Serverless": ("dependency", "high", "yaml", {"applications/00a/jobs/00b/SPARK_DRIVER/stdout": "Traceback (most recent call last):\n  File \"job.py\", line 1, in <module>\nModuleNotFoundError: No module named 'yaml'\n"}),
 }  # fmt: skip
 

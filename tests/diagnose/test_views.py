@@ -4,9 +4,13 @@ from unittest.mock import Mock
 from xml.etree import ElementTree
 
 import pytest
+from botocore.stub import Stubber
 from helpers import ROOT, SHARED, needs_corpus, run, write
 
 import emrlens
+from emrlens.diagnose.emr_api import add_from_api
+from emrlens.diagnose.model import Report
+from emrlens.sources.aws import Aws
 
 TRACEBACK = 'Traceback (most recent call last):\n  File "orders.py", line 9, in <module>\nFeedNotReady: stock\n'
 
@@ -88,3 +92,25 @@ def test_diff_has_the_errors_of_a_steps_own_hive_session(lens):
     lens.ingest(SHARED / "cases/scenarios/hive-missing-group-by/logs")
     errors = lens.views().diff("s-ADL1EZRVAOSPF", "s-83E52EXSR7J96").errors
     assert [(error["count"], error["line"]) for error in errors] == [(1, 64), (1, 69)]
+
+
+def test_the_emr_api_says_why_a_cluster_and_an_instance_ended(aws):
+    def ended(code):
+        return {"Status": {"State": "TERMINATED", "StateChangeReason": {"Code": code, "Message": "gone"}}}
+
+    account, report = Aws(), Report([])
+    step = {"Id": "s-1", "Name": "Orders", "Status": {"State": "FAILED", "FailureDetails": {"Message": "Boom"}}}
+    instances = [
+        {"Ec2InstanceId": "i-1", "PrivateDnsName": "a", **ended("INSTANCE_FAILURE")},
+        ended("CLUSTER_TERMINATED"),
+    ]
+    with Stubber(account.emr) as emr:  # moto gives neither of these reasons
+        emr.add_response("list_steps", {"Steps": [step]})
+        emr.add_response("describe_cluster", {"Cluster": ended("BOOTSTRAP_FAILURE")})
+        emr.add_response("list_instances", {"Instances": instances})
+        add_from_api(report, "j-1", None, account)
+    assert report.notes == [
+        "Cluster j-1 ended with BOOTSTRAP_FAILURE: gone",
+        "Instance i-1 (a) ended with INSTANCE_FAILURE: gone",
+    ]
+    assert [(run.title, run.cause.text, run.cause.confidence) for run in report.failed] == [("Orders", "Boom", "low")]

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.bench import SHARED, Bench
 
-SUITES = ("tree", "peers", "shapes", "growth", "jobs", "aggregated", "s3", "why", "daemon", "scale", "web")
+SUITES = ("tree", "peers", "shapes", "growth", "commits", "jobs", "aggregated", "s3", "why", "daemon", "scale", "web")
 
 
 def main() -> int:

@@ -47,7 +47,7 @@ class Bench:
     def __init__(self, tree: Path, scratch: Path) -> None:
         self.tree, self.scratch, self.home = tree, scratch, scratch / "home"
         self.environment = os.environ | {"EMRLENS_HOME": str(self.home)}
-        self.z = self.z_of(tree)
+        self.z, self.files = self.z_of(tree), sum(it.is_file() for it in tree.rglob("*"))
 
     def z_of(self, folder: Path) -> float:
         scan = f"find {shlex.quote(str(folder))} -type f -print0 | xargs -0 cat | zcat | grep -ci exception || true"

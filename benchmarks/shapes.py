@@ -68,14 +68,11 @@ def measure(bench: Bench) -> Iterator[Row]:
     for number in range(_TINY_FILES):
         (tiny := bench.scratch / f"tiny/{number // 100}/{number}.log").parent.mkdir(parents=True, exist_ok=True)
         tiny.write_text(f"{_HEADER.format(0, number % 60, 0, 'INFO')}part {number} is done\n")
-    seconds, files = (
-        bench.ingest_seconds(bench.scratch / "tiny", runs=1),
-        sum(it.is_file() for it in bench.tree.rglob("*")),
-    )
+    seconds = bench.ingest_seconds(bench.scratch / "tiny", runs=1)
     yield Row(
         f"{_TINY_FILES:,} tiny files",
         f"{seconds:.1f} s",
-        seconds / _TINY_FILES / (of_the_tree / files),
+        seconds / _TINY_FILES / (of_the_tree / bench.files),
         "of the tree's time for a file",
         3,
     )

@@ -7,6 +7,7 @@ The split loses nothing: `restore` gives the text back.
 import re
 import signal
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import polars as pl
@@ -86,6 +87,7 @@ _REGEX_PARTS = re.compile(
 )
 
 
+@lru_cache(256)
 def blind(regex: str) -> Blinded:
     exact, understood = True, True
 

@@ -1,8 +1,9 @@
 import os
 import uuid
+from contextlib import nullcontext
 
 import pytest
-from helpers import configure
+from helpers import always_in_files, configure
 from hypothesis import HealthCheck, settings
 
 from emrlens import Lens
@@ -125,8 +126,9 @@ def _store(request):
     """Makes the `lens` of a test that is marked `every_store` use each in turn."""
     from search_server import Proxy
 
-    if request.param == "embedded":
-        yield None
+    if request.param in ("embedded", "in-files"):
+        with always_in_files() if request.param == "in-files" else nullcontext():
+            yield None
     elif request.param == "opensearch":
         yield request.getfixturevalue("search_cluster")
     elif real := os.environ.get("EMRLENS_TEST_ELASTICSEARCH"):
@@ -139,7 +141,7 @@ def _store(request):
 def pytest_generate_tests(metafunc):
     if mark := metafunc.definition.get_closest_marker("every_store"):
         metafunc.fixturenames.append("_store")
-        metafunc.parametrize("_store", mark.args or ("embedded", "opensearch"), indirect=True)
+        metafunc.parametrize("_store", mark.args or ("embedded", "in-files", "opensearch"), indirect=True)
 
 
 @pytest.fixture

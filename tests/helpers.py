@@ -9,6 +9,7 @@ import time
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import polars as pl
 import pytest
@@ -127,3 +128,8 @@ def rows_of(*arguments):
     result = run(*arguments, "--json")
     assert result.returncode == 0, result.stderr
     return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+def always_in_files():
+    """Within it, this process writes even a small segment as files."""
+    return patch("emrlens.store.sink._SMALL_BYTES", 0)

@@ -54,7 +54,7 @@ CLUES = (
 def find_clues(texts: ShapedTexts, logs: pl.Series) -> Iterator[tuple[int, str, str]]:
     """(log, what it tells, id), in the order of the text. `logs` says which log each text is from."""
     found = texts.candidates("|".join(clue.regex for clue in CLUES))
-    for clue in CLUES:
+    for clue in CLUES if found.height else ():
         stated = found.select(logs.gather(found["row"]), pl.col("text").str.extract(clue.regex))
         for log, identifiers in stated.drop_nulls().unique(maintain_order=True).iter_rows():
             for identifier in identifiers.replace(",", " ").split():

@@ -130,6 +130,9 @@ def _header_values(texts: ShapedTexts, shapes: pl.DataFrame) -> list[pl.Series]:
 
     has_more = pl.any_horizontal(pl.col("priority_start", "host_start", "pid_start").is_not_null())
     of_shapes = shapes.select(level=level(_SHAPE), needs_text=has_more | headers.cut("level", _SHAPE).eq_missing("00"))
+    of_rows = of_shapes["level"].gather(texts.shape_numbers)
+    if not of_shapes["needs_text"].any():
+        return [of_rows]
     priority = headers.cut("priority", _TEXT).cast(pl.Int32)
     severity = pl.when(priority <= _HIGHEST_PRIORITY).then(priority % 8)
     pid = headers.cut("pid", _TEXT)
@@ -140,13 +143,15 @@ def _header_values(texts: ShapedTexts, shapes: pl.DataFrame) -> list[pl.Series]:
         fields=pl.when(pid.is_not_null()).then(pl.struct(pid=pid.cast(pl.Int64, strict=False)).struct.json_encode()),
     )
     levels, *others = _spread(detailed, len(texts.digits))
-    return [levels.fill_null(of_shapes["level"].gather(texts.shape_numbers)), *others]
+    return [levels.fill_null(of_rows), *others]
 
 
 def _errors(texts: ShapedTexts, shapes: pl.DataFrame, levels: pl.Series) -> pl.DataFrame:
     """row, exception and fingerprint, for the events that have either."""
     is_severe = (levels >= "ERROR").fill_null(False)
     rows = (is_severe | texts.shapes.str.contains(traces.MAY_STATE_EXCEPTION).gather(texts.shape_numbers)).arg_true()
+    if rows.is_empty():
+        return rows.to_frame("row")
     numbers = texts.shape_numbers.gather(rows).alias("number")
     outlines = shapes.with_row_index("number").filter(pl.col("number").is_in(numbers.implode()))
     outlines = outlines.with_columns(trace=traces.as_plain_trace(outlines["shape"], outlines["is_json"]))

@@ -48,9 +48,7 @@ def find_spans(shapes: pl.Series, own: Sequence[OwnLayout] = ()) -> pl.DataFrame
     of_own = [_own_spans(left.filter(layout_of == number), layout) for number, layout in enumerate(own)]
     is_json = shapes.str.contains(json_lines.IS_OBJECT) & layout_of.is_null()
     objects, left = left.filter(is_json), left.filter(~is_json & layout_of.is_null())
-    ordinary = objects.select(pl.when(~_SHAPE.str.contains(json_lines.IS_HISTORY)).then(_SHAPE)).to_series()
-    has_key = ordinary.str.contains(json_lines.key(*json_lines.KEYS)).fill_null(False)
-    found = [*of_own, _json_spans(objects.filter(has_key)), objects.filter(~has_key).select("number")]
+    found = [*of_own, *(_object_spans(objects) if objects.height else ())]
     found.append(left.select("number").hstack(_header_spans(left["shape"])))
     every_column = pl.DataFrame(schema=dict.fromkeys(("number", *SPAN_COLUMNS), pl.UInt32))
     return pl.concat([every_column, *found], how="diagonal").sort("number").drop("number").with_columns(is_json=is_json)
@@ -96,6 +94,12 @@ def _own_spans(shapes: pl.DataFrame, layout: OwnLayout) -> pl.DataFrame:
             row |= {f"{field}_start": start, f"{field}_length": None if field == "message" else end - start}
         rows.append(row)
     return pl.DataFrame(rows, dict.fromkeys(("number", *SPAN_COLUMNS), pl.UInt32))
+
+
+def _object_spans(objects: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    ordinary = objects.select(pl.when(~_SHAPE.str.contains(json_lines.IS_HISTORY)).then(_SHAPE)).to_series()
+    has_key = ordinary.str.contains(json_lines.key(*json_lines.KEYS)).fill_null(False)
+    return _json_spans(objects.filter(has_key)), objects.filter(~has_key).select("number")
 
 
 def _json_spans(shapes: pl.DataFrame) -> pl.DataFrame:

@@ -27,7 +27,9 @@ def _in_first_line(*known: Noise) -> str:
 
 
 def noisy_rows(texts: ShapedTexts) -> pl.Series:
+    if (found := texts.candidates(_in_first_line(*KNOWN_NOISE))).is_empty():
+        return found["row"]
     has = pl.col("text").str.contains
     always = has(_in_first_line(*(noise for noise in KNOWN_NOISE if not noise.unless)))
     sometimes = [has(_in_first_line(noise)) & ~has(noise.unless) for noise in KNOWN_NOISE if noise.unless]
-    return texts.candidates(_in_first_line(*KNOWN_NOISE)).filter(pl.any_horizontal(always, *sometimes))["row"]
+    return found.filter(pl.any_horizontal(always, *sometimes))["row"]

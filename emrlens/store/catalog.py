@@ -5,7 +5,7 @@ from pathlib import Path
 
 from emrlens.exceptions import StoreError
 
-FORMAT = 3
+FORMAT = 4
 CATALOG = "catalog.sqlite"
 SEGMENTS = "segments"
 _WRITER_CACHE_KIB = 32_000  # ids are hashes, so each commit touches pages all over the tables
@@ -35,7 +35,8 @@ CREATE TABLE segments (
     events INTEGER NOT NULL, first_time INTEGER NOT NULL, last_time INTEGER NOT NULL,
     has_requests INTEGER NOT NULL, has_json INTEGER NOT NULL, digest TEXT NOT NULL,
     first_sequence INTEGER NOT NULL, last_sequence INTEGER NOT NULL,
-    days TEXT NOT NULL  -- a JSON list of those that have events, counted from 1970. One stray date widens no search
+    days TEXT NOT NULL,  -- a JSON list of those that have events, counted from 1970. One stray date widens no search
+    event_stream BLOB, shape_stream BLOB  -- Arrow, in place of a small segment's files
 );
 CREATE TABLE retired (name TEXT PRIMARY KEY) WITHOUT ROWID;  -- segments that only earlier snapshots still read
 -- Segments never change. A piece's events from the line `replaced_from` on were written again in a later one.
@@ -49,6 +50,8 @@ CREATE TABLE totals (id INTEGER PRIMARY KEY, parquet BLOB NOT NULL);  -- what wa
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
+# From each earlier format to the next. The first writer makes the change, and readers take either.
+_MIGRATIONS = {3: "ALTER TABLE segments ADD event_stream BLOB; ALTER TABLE segments ADD shape_stream BLOB;"}
 
 
 def open_to_write(folder: Path, is_durable: bool) -> sqlite3.Connection:
@@ -66,8 +69,11 @@ def open_to_write(folder: Path, is_durable: bool) -> sqlite3.Connection:
         connection.close()
         draft.rename(path)
     connection = sqlite3.connect(path, timeout=_BUSY_SECONDS)
-    _check_format(connection, folder)
+    found = _format_of(connection, folder)
     connection.execute(waiting)
+    for earlier in range(found, FORMAT):
+        connection.executescript(f"BEGIN; {_MIGRATIONS[earlier]} PRAGMA user_version = {earlier + 1}; COMMIT;")
+    connection.execute("PRAGMA secure_delete = ON")  # or pruned events would stay in its free pages
     connection.execute(f"PRAGMA cache_size = -{_WRITER_CACHE_KIB}")
     connection.execute(f"PRAGMA wal_autocheckpoint = {_WRITER_CACHE_KIB // 4}")
     return connection
@@ -99,7 +105,7 @@ def open_to_read(folder: Path) -> sqlite3.Connection:
 
 def begin(connection: sqlite3.Connection, folder: Path) -> sqlite3.Connection:
     connection.execute("BEGIN")
-    _check_format(connection, folder)
+    _format_of(connection, folder)
     return connection
 
 
@@ -109,7 +115,7 @@ def sees_commits(connection: sqlite3.Connection) -> bool:
     return bool(mode == "normal")
 
 
-def _check_format(connection: sqlite3.Connection, folder: Path) -> None:
+def _format_of(connection: sqlite3.Connection, folder: Path) -> int:
     try:
         [found] = connection.execute("PRAGMA user_version").fetchone()
         if found > FORMAT:
@@ -117,12 +123,13 @@ def _check_format(connection: sqlite3.Connection, folder: Path) -> None:
                 f"the store in {folder} has format version {found}, which is newer than this emrlens reads ({FORMAT})."
                 " Upgrade emrlens, or point EMRLENS_HOME at another folder."
             )
-        if 0 < found < FORMAT:
+        if 0 < found < min(_MIGRATIONS):
             raise StoreError(f"the store in {folder} has the unreleased format {found}. Remove it, and ingest again.")
-        if found < FORMAT:
+        if found <= 0:
             raise StoreError(
                 f"{folder / CATALOG} is empty, or is no catalog that this emrlens reads. Run: emrlens check"
             )
     except BaseException:
         connection.close()
         raise
+    return int(found)

@@ -13,8 +13,7 @@ from emrlens.store import catalog
 from emrlens.store.logs import generation_from, note
 from emrlens.store.protocol import Checked, Update
 from emrlens.store.rewriting import Opener, retire
-from emrlens.store.segment import Segment, stored_segments
-from emrlens.store.sink import digest_of
+from emrlens.store.segment import Segment, SmallSegment, stored_segments
 from emrlens.store.writer import sole_writer
 
 _TABLES = ("commits", "backlog", "files", "generations", "started", "segments", "retired", "pieces", "totals")
@@ -60,13 +59,15 @@ def _salvage(folder: Path) -> tuple[str, set[str]]:
     with closing(sqlite3.connect(aside / catalog.CATALOG)) as old:
         for table in _TABLES:
             with suppress(sqlite3.DatabaseError):
-                tables[table] = old.execute(f"SELECT * FROM {table} NOT INDEXED").fetchall()
+                rows = old.execute(f"SELECT * FROM {table} NOT INDEXED")
+                tables[table] = ", ".join(column[0] for column in rows.description), rows.fetchall()
         paths.update(_paths_in(old, "files"), _paths_in(old, "generations"))
     with closing(catalog.open_to_write(folder, is_durable=True)) as sql, suppress(sqlite3.DatabaseError, KeyError), sql:
         sql.execute("DELETE FROM commits")
         for table in _TABLES:
-            for row in tables[table]:
-                sql.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+            columns, kept = tables[table]  # an earlier format has fewer
+            for row in kept:
+                sql.execute(f"INSERT INTO {table} ({columns}) VALUES ({', '.join('?' * len(row))})", row)
         return "It was written again, whole", set()
     with suppress(FileNotFoundError):
         (folder / catalog.SEGMENTS).rename(aside / catalog.SEGMENTS)
@@ -80,7 +81,7 @@ def _paths_in(old: sqlite3.Connection, table: str) -> Iterator[str]:
 
 def _is_whole(segment: Segment) -> bool:
     try:
-        return digest_of(segment.files) == segment.digest
+        return segment.is_whole()
     except PermissionError:
         raise
     except OSError:
@@ -109,6 +110,8 @@ def _set_aside(folder: Path, opener: Opener, damaged: list[Segment]) -> None:
         retire(sql, damaged, None)
         for file in (file for segment in damaged for file in segment.files if file.exists()):
             file.rename(aside / file.name)
+        for small in (it for it in damaged if isinstance(it, SmallSegment)):
+            (aside / f"{Path(small.stem).name}.arrows").write_bytes(b"".join(small.streams))
 
 
 def _new_folder(folder: Path) -> Path:

@@ -68,7 +68,7 @@ class Piece(NamedTuple):
 
 
 class Written(NamedTuple):
-    """Events that a sink has made durable. Each kind of sink says what its store needs to know."""
+    """Events that a sink has made durable, or leaves to the commit. Each kind says what its store needs to know."""
 
     name: str = ""
     events: int = 0
@@ -76,8 +76,9 @@ class Written(NamedTuple):
     last_time: int = 0
     has_requests: bool = False
     has_json: bool = False
-    digest: str = ""  # of its files
-    days: str = "[]"  # as in the catalog
+    digest: str = ""  # of its files or streams
+    days: str = "[]"  # as in the catalog, like the next
+    streams: tuple[bytes, bytes] | None = None
     pieces: Sequence[Piece] = ()
     refused: tuple[tuple[int, str], ...] = ()  # generations that it could not take whole, and why
     pairs: pl.DataFrame | None = None  # all that a MapReduce job keeps of them

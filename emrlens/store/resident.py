@@ -14,7 +14,7 @@ from emrlens.exceptions import StoreError
 from emrlens.query.filters import EVERYTHING
 from emrlens.query.plans import Plan, counted
 from emrlens.store.indexes import Digits, Postings, Words
-from emrlens.store.segment import Segment
+from emrlens.store.segment import Segment, whole
 
 RESIDENT_ID = 0  # no stored segment has it
 _BYTES_PER_STORED_BYTE = 18
@@ -98,9 +98,7 @@ class Residence:
     def _make(self, segments: list[Segment]) -> None:
         started = time.monotonic()
         try:
-            sizes = accumulate(
-                _BYTES_PER_STORED_BYTE * sum(file.stat().st_size for file in it.files) for it in segments
-            )
+            sizes = accumulate(_BYTES_PER_STORED_BYTE * it.size() for it in segments)
             fitting = [it for it, size in zip(segments, sizes, strict=True) if size <= self._most_bytes]
             if not self._resident or {it.stem for it in fitting} != {it.stem for it in self._resident.covers.values()}:
                 self._resident = None  # two need not be held at once
@@ -116,7 +114,7 @@ class Residence:
 def resident_of(segments: Sequence[Segment]) -> Resident:
     """A little at a time, so that it takes little more memory to make than to hold."""
     parts, distinct, coded = [], pl.DataFrame(), pl.Categorical(pl.Categories.random())
-    for events, own in map(Segment.whole, segments):
+    for events, own in (whole([it]) for it in segments):
         both = pl.concat([distinct, own], how="diagonal")
         # By all columns, since under two layouts one shape has two sets of spans.
         first = both.with_row_index("first").select(pl.col("first").first().over(both.columns)).to_series()

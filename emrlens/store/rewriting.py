@@ -16,7 +16,7 @@ from emrlens.shapes import ShapedTexts
 from emrlens.store import catalog
 from emrlens.store.logs import note_pruned
 from emrlens.store.protocol import Written
-from emrlens.store.segment import Segment
+from emrlens.store.segment import Segment, whole
 from emrlens.store.sink import sync, write_segment
 from emrlens.store.writer import EmbeddedWriter, add_segment
 
@@ -58,12 +58,8 @@ def drop(opener: Opener, segments: Sequence[Segment], totals: bytes | None) -> N
 
 
 def _joined(segments: Sequence[Segment]) -> tuple[ShapedTexts, pl.DataFrame, pl.DataFrame]:
-    parts, shapes, count = [], [], 0
-    for events, own in map(Segment.whole, segments):
-        parts.append(events.with_columns(pl.col("shape") + count))
-        shapes.append(own)
-        count += own.height
-    rows, spans = pl.concat(parts, how="diagonal").sort("generation", "line"), pl.concat(shapes, how="diagonal")
+    rows, spans = whole(segments)
+    rows = rows.sort("generation", "line")
     return ShapedTexts(spans["shape"], rows["shape"], rows["digits"]), spans.drop("shape"), rows
 
 
@@ -86,6 +82,6 @@ def _add_in_place_of(sql: sqlite3.Connection, written: Written, segments: Sequen
 def retire(sql: sqlite3.Connection, segments: Sequence[Segment], totals: bytes | None) -> None:
     sql.executemany("INSERT INTO totals VALUES (NULL, ?)", [[totals]] if totals else [])
     numbers = [[segment.id] for segment in segments]
-    sql.executemany("INSERT INTO retired SELECT name FROM segments WHERE id = ?", numbers)
+    sql.executemany("INSERT INTO retired SELECT name FROM segments WHERE id = ? AND event_stream IS NULL", numbers)
     sql.executemany("DELETE FROM segments WHERE id = ?", numbers)
     sql.executemany("DELETE FROM pieces WHERE segment = ?", numbers)

@@ -6,10 +6,13 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
 import polars as pl
+import polars.selectors as cs
+from xxhash import xxh3_64_hexdigest
 
 from emrlens.events import DAY, EXTRA_PREFIX, LEVELS, REQUEST_KEYS
 from emrlens.exceptions import StoreError
@@ -21,6 +24,8 @@ from emrlens.store.cutting import HEADER_FIELDS, with_fields
 OWN_ORIGINS = ("host", "attempt")  # a record can state these where its log's path does not
 COLUMNS = ("generation", "line", "time", "time_inferred", "level", *OWN_ORIGINS, "exception", "fingerprint", "noise")
 NO_ROWS = pl.Series("row", [], pl.UInt32)
+_PARTS = ("events", "shapes")
+_DESCRIBED_BY = 9  # columns of the catalog, between the name and the streams
 _ROW_BITS = 32
 _TEXT, _TIME = pl.String(), pl.Datetime("us", "UTC")
 _TIMES = ("time", "first_seen", "last_seen", "interval")
@@ -50,24 +55,24 @@ class Segment:
     is_in_order: ClassVar[bool] = False  # of time, generation and line
 
     @property
-    def sequence(self) -> pl.Expr:
-        """Of each event's commit. Only a segment that was merged from several has a column for it."""
-        is_merged = self.first_sequence < self.last_sequence
-        return pl.col("sequence") if is_merged else pl.lit(self.last_sequence, pl.Int64).alias("sequence")
-
-    @property
     def files(self) -> list[Path]:
-        return [Path(f"{self.stem}.{part}.parquet") for part in ("events", "shapes")]
+        return files_of(self.stem)
+
+    def size(self) -> int:
+        """In bytes, as stored."""
+        return sum(file.stat().st_size for file in self.files)
+
+    def is_whole(self) -> bool:
+        return digest_of(map(Path.read_bytes, self.files)) == self.digest
 
     def has_days_in(self, first: float, last: float) -> bool:
         """Whether it has events on any day from the one time's to the other's."""
         return any(first < (day + 1) * DAY and day * DAY <= last for day in json.loads(self.days))
 
-    def whole(self) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """The events that still count, as stored and with their `sequence`; and the shapes with all their spans."""
-        events = self.rows_where(pl.lit(True), pl.exclude("row", "sequence"), self.sequence).drop("row")
+    def as_stored(self, part: str) -> pl.DataFrame:
+        """Its "events", even those that no longer count, or its "shapes"."""
         with self._reading():
-            return events, self._scan("shapes").collect()
+            return self._scan(part).collect(engine="in-memory")
 
     def shapes(self, fields: Collection[str]) -> pl.DataFrame:
         """As much of the shapes as these stored fields need."""
@@ -131,10 +136,10 @@ class Segment:
         return (rows.cast(pl.UInt64) + (self.id << _ROW_BITS)).alias("event")
 
     def commits(self, rows: pl.Series) -> pl.DataFrame:
-        """`event` and `sequence`."""
+        """`event` and `sequence`. Only a segment that was merged from several has a column for that."""
         found = self.references(rows).to_frame()
         if self.first_sequence == self.last_sequence:
-            return found.with_columns(self.sequence)
+            return found.with_columns(sequence=pl.lit(self.last_sequence, pl.Int64))
         with self._reading():
             return found.hstack(self._scan("events").select("sequence").collect()[rows])
 
@@ -161,8 +166,66 @@ class Segment:
         try:
             yield
         except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-            reason = str(error).partition("\n")[0]
-            raise StoreError(f"the segment {self.stem} cannot be read: {reason}. Run: emrlens check") from error
+            raise self._unreadable(str(error).partition("\n")[0]) from error
+
+    def _unreadable(self, reason: str) -> StoreError:
+        return StoreError(f"the segment {self.stem} cannot be read: {reason}. Run: emrlens check")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SmallSegment(Segment):
+    """One that is kept in the catalog."""
+
+    streams: tuple[bytes, ...]
+
+    @property
+    def files(self) -> list[Path]:
+        return []
+
+    def size(self) -> int:
+        return sum(map(len, self.streams))
+
+    def is_whole(self) -> bool:
+        return digest_of(self.streams) == self.digest
+
+    def as_stored(self, part: str) -> pl.DataFrame:
+        return self._parts[part]
+
+    def _scan(self, part: str) -> pl.LazyFrame:
+        return self._parts[part].lazy()
+
+    @cached_property
+    def _parts(self) -> dict[str, pl.DataFrame]:
+        if not self.is_whole():  # Arrow's reader trusts what it is given
+            raise self._unreadable("it is damaged in the catalog")
+        return dict(zip(_PARTS, map(pl.read_ipc_stream, self.streams), strict=True))
+
+
+def files_of(stem: str) -> list[Path]:
+    return [Path(f"{stem}.{part}.parquet") for part in _PARTS]
+
+
+def digest_of(parts: Iterable[bytes]) -> str:
+    return xxh3_64_hexdigest(b"".join(parts))
+
+
+def whole(segments: Sequence[Segment]) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The events that still count, as stored and with their `sequence`; and the shapes that they are numbered among."""
+    events, shapes = ([it.as_stored(part) for it in segments] for part in _PARTS)
+    own = pl.DataFrame({"sequence": [it.last_sequence for it in segments], "shapes": [it.height for it in shapes]})
+    own = own.with_row_index("segment").with_columns(before=pl.col("shapes").cum_sum() - pl.col("shapes"))
+    own = own[own["segment"].repeat_by(pl.Series([it.height for it in events])).explode()]
+    rows = pl.concat(events, how="diagonal")
+    rows = rows.with_columns(
+        pl.col("shape") + own["before"].cast(pl.UInt32),
+        sequence=pl.coalesce(*rows.select(cs.by_name("sequence", require_all=False)), own["sequence"]),
+    )
+    if ends := [(number, *end) for number, it in enumerate(segments) for end in it.replaced_from.items()]:
+        replaced = pl.DataFrame(ends, {"segment": pl.UInt32, "generation": pl.Int64, "end": pl.Int64}, orient="row")
+        places = rows.select(own["segment"], "generation", "line")
+        places = places.join(replaced, ["segment", "generation"], how="left", maintain_order="left")
+        rows = rows.filter((places["line"] < places["end"]).fill_null(True))
+    return rows, pl.concat(shapes, how="diagonal")
 
 
 def stored_segments(folder: Path, connection: sqlite3.Connection) -> dict[int, Segment]:
@@ -172,9 +235,12 @@ def stored_segments(folder: Path, connection: sqlite3.Connection) -> dict[int, S
     query = "SELECT segment, json_group_array(json_array(generation, replaced_from)) FROM pieces"
     for segment, pairs in connection.execute(f"{query} WHERE replaced_from IS NOT NULL GROUP BY segment"):
         replaced[segment] = dict(json.loads(pairs))
-    start, rows = str(folder / SEGMENTS), connection.execute("SELECT * FROM segments ORDER BY last_time DESC")
-    fields: Iterator[list[Any]] = ([number, f"{start}/{name}", *rest, replaced[number]] for number, name, *rest in rows)
-    return {it[0]: Segment(*it) for it in fields}
+    start, found = str(folder / SEGMENTS), {}
+    for number, name, *rest in connection.execute("SELECT * FROM segments ORDER BY last_time DESC"):
+        streams = tuple(filter(None, rest[_DESCRIBED_BY:]))
+        fields: list[Any] = [number, f"{start}/{name}", *rest[:_DESCRIBED_BY], replaced[number]]
+        found[number] = SmallSegment(*fields, streams=streams) if streams else Segment(*fields)
+    return found
 
 
 def type_of(field: str) -> pl.DataType:

@@ -1,4 +1,7 @@
-"""Writing a segment: NAME.shapes.parquet holds the distinct shapes, NAME.events.parquet a row for each event."""
+"""Writing a segment: NAME.shapes.parquet holds the distinct shapes, NAME.events.parquet a row for each event.
+
+A small one has no files, which would take ten times as long to write and to read. Its commit carries it.
+"""
 
 import json
 import os
@@ -6,17 +9,20 @@ import uuid
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 import polars as pl
-import polars.selectors as cs
 import pyarrow as pa
 import pyarrow.parquet as pq
-from xxhash import xxh3_64_hexdigest
 
 from emrlens.events import DAY, LEVELS, REQUEST_KEYS
 from emrlens.shapes import ShapedTexts
 from emrlens.store.protocol import Piece, Written
+from emrlens.store.segment import COLUMNS, digest_of, files_of
 
+_SMALL_BYTES = 100_000
+_KEPT = (*COLUMNS, "fields", "sequence", *REQUEST_KEYS)
+_LINES = (pl.col("line").min().alias("first"), pl.col("line").max().alias("last"))
 _ROW_GROUP_EVENTS = 1 << 16
 _REPETITIVE = ["generation", "level", "host", "attempt", "fields", "exception", "fingerprint", "sequence"]
 _REPETITIVE += ["access_log", "site", "method", "status", "agent", "referrer"]
@@ -27,55 +33,54 @@ _RISING = dict.fromkeys(("line", "time"), "DELTA_BINARY_PACKED")
 def write_segment(
     folder: Path, texts: ShapedTexts, spans: pl.DataFrame, rows: pl.DataFrame, is_durable: bool
 ) -> Written:
-    name = uuid.uuid4().hex
-    events = rows.select(
-        *(
-            "generation",
-            "line",
-            "time",
-            "time_inferred",
-            "host",
-            "attempt",
-            "fields",
-            "exception",
-            "fingerprint",
-            "noise",
-        ),
-        level=pl.col("level").to_physical().cast(pl.UInt8),
-        shape=texts.shape_numbers,
-        digits=texts.digits,
-    ).hstack(rows.select(cs.by_name("sequence", *REQUEST_KEYS, require_all=False)))
+    name, streams = uuid.uuid4().hex, None
+    own = {it.name: it for it in rows.get_columns()} | {"level": rows["level"].to_physical()}
+    columns = [own[it] for it in _KEPT if it in own]
+    events = pl.DataFrame([*columns, texts.shape_numbers.alias("shape"), texts.digits.alias("digits")])
+    shapes = spans.hstack([texts.shapes.alias("shape")])
+    if events.estimated_size() + shapes.estimated_size() <= _SMALL_BYTES:
+        streams = _stream_of(events), _stream_of(shapes)
+        digest = digest_of(streams)
+    else:
+        files = files_of(str(folder / name))
+        _write_events(files[0], events)
+        _write_shapes(files[1], shapes, rows.height)
+        for path in (*files, folder) if is_durable else ():
+            sync(path)
+        digest = digest_of(map(Path.read_bytes, files))
+    pieces = list(map(Piece._make, rows.group_by("generation").agg(_LINES).rows()))
+    first, last = cast(int, rows["time"].min()), cast(int, rows["time"].max())
+    days = [first // DAY] if first // DAY == last // DAY else (rows["time"] // DAY).unique().sort().to_list()
+    has_requests, has_json = "url" in own, spans["is_json"].any()
+    return Written(name, rows.height, first, last, has_requests, has_json, digest, json.dumps(days), streams, pieces)
+
+
+def _stream_of(part: pl.DataFrame) -> bytes:
+    """Newer types share buffers, which can still hold a secret that was masked."""
+    return part.write_ipc_stream(None, compat_level=pl.CompatLevel.oldest()).getvalue()
+
+
+def _write_events(path: Path, events: pl.DataFrame) -> None:
     # What people look for most goes in row groups of its own, so that statistics rule out the rest.
     alarming = events["fingerprint"].is_not_null() | (events["level"] >= LEVELS.index("WARN")).fill_null(False)
     _write(
-        folder / f"{name}.events.parquet",
+        path,
         (events.filter(alarming), events.filter(~alarming)),
         compression_level=1,
         use_dictionary=_REPETITIVE,
         column_encoding=_RISING,
         write_statistics=["level", "time", "line", "fingerprint"],
     )
-    shapes = spans.with_columns(shape=texts.shapes)
+
+
+def _write_shapes(path: Path, shapes: pl.DataFrame, events: int) -> None:
     _write(
-        folder / f"{name}.shapes.parquet",
+        path,
         [shapes],
-        compression_level=1 if shapes.height * _SHARED_BY > rows.height else 3,
-        use_dictionary=spans.columns,
+        compression_level=1 if shapes.height * _SHARED_BY > events else 3,
+        use_dictionary=shapes.drop("shape").columns,
         write_statistics=False,
     )
-    for path in (folder / f"{name}.events.parquet", folder / f"{name}.shapes.parquet", folder) if is_durable else ():
-        sync(path)
-    lines = rows.group_by("generation").agg(first=pl.col("line").min(), last=pl.col("line").max())
-    first_time, last_time = rows.select(first=pl.col("time").min(), last=pl.col("time").max()).row(0)
-    pieces = [Piece(*piece) for piece in lines.iter_rows()]
-    digest = digest_of(folder / f"{name}.{part}.parquet" for part in ("events", "shapes"))
-    days = json.dumps((rows["time"] // DAY).unique().sort().to_list())
-    has_requests, has_json = "url" in rows.columns, spans["is_json"].any()
-    return Written(name, rows.height, first_time, last_time, has_requests, has_json, digest, days, pieces)
-
-
-def digest_of(files: Iterable[Path]) -> str:
-    return xxh3_64_hexdigest(b"".join(file.read_bytes() for file in files))
 
 
 def _write(path: Path, parts: Iterable[pl.DataFrame], **options: object) -> None:

@@ -42,7 +42,7 @@ def prune(
     with _segments(folder) as (segments, _):
         is_old = pl.lit(False) if before is None else pl.col("time") < before
         old = {it.id: it.rows_where(is_old).height for it in segments if before is not None and it.first_time < before}
-        sizes = {it.id: _size_of(it) for it in segments}
+        sizes = {it.id: it.size() for it in segments}
         left = {it.id: sizes[it.id] * (it.events - old.get(it.id, 0)) // it.events for it in segments}
         dropped = [
             segment
@@ -87,13 +87,9 @@ def _to_merge(segments: Iterable[Segment]) -> list[Segment]:
     """The last commit is left alone: the next is likely to replace some of its events."""
     tiers: dict[int, list[Segment]] = defaultdict(list)
     for segment in sorted(segments, key=lambda it: it.last_sequence)[:-1]:
-        if segment.events < _TIERS[-1] and _size_of(segment) < _MOST_BYTES // 3:
+        if segment.events < _TIERS[-1] and segment.size() < _MOST_BYTES // 3:
             tiers[sum(segment.events >= limit for limit in _TIERS)].append(segment)
     crowded = max(tiers.values(), key=len, default=[])[:_MOST_MERGED]
-    totals = zip(crowded, accumulate(it.events for it in crowded), accumulate(map(_size_of, crowded)), strict=True)
+    totals = zip(crowded, accumulate(it.events for it in crowded), accumulate(it.size() for it in crowded), strict=True)
     fitting = [segment for segment, events, size in totals if events <= _MOST_EVENTS and size <= _MOST_BYTES]
     return fitting if len(crowded) >= _FEWEST_MERGED else []
-
-
-def _size_of(segment: Segment) -> int:
-    return sum(file.stat().st_size for file in segment.files)

@@ -1,7 +1,7 @@
 """The embedded store's one writer.
 
-A segment is on disk before the commit that names it. A crash between the two leaves a file that no reader opens,
-and the next writer removes it.
+A segment's files are on disk before the commit that names it. A crash between the two leaves files that no reader
+opens, and the next writer removes them.
 """
 
 import os
@@ -102,7 +102,7 @@ class EmbeddedWriter(Lookups):
 
 
 def add_segment(sql: sqlite3.Connection, written: Written, first_sequence: int, last_sequence: int) -> int | None:
-    insert = "INSERT INTO segments VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-    segment = sql.execute(insert, [*written[:7], first_sequence, last_sequence, written.days]).lastrowid
+    row = [*written[:7], first_sequence, last_sequence, written.days, *(written.streams or (None, None))]
+    segment = sql.execute(f"INSERT INTO segments VALUES (NULL{', ?' * len(row)})", row).lastrowid
     sql.executemany(f"INSERT INTO pieces VALUES (?, {segment}, ?, ?, NULL)", written.pieces)
     return segment

@@ -55,6 +55,7 @@ def test_text_that_only_resembles_a_secret_is_kept(line):
 
 
 @pytest.mark.parametrize("line", [line for line in LINES if "AWS_SECRET" not in line])
+@pytest.mark.every_store("embedded", "in-files")
 def test_a_secret_cut_off_by_the_end_of_the_file_is_never_stored(lens, logs, line):
     whole = line.replace("SECRET", KEY) + "\n"
     for content in (whole[: whole.index(KEY) + 12], whole):
@@ -63,6 +64,7 @@ def test_a_secret_cut_off_by_the_end_of_the_file_is_never_stored(lens, logs, lin
     assert KEY[:8].encode() not in store_bytes(lens)
 
 
+@pytest.mark.every_store("embedded", "in-files")
 def test_the_digits_of_a_secret_are_not_stored_either(lens, logs):
     lens.ingest(write(logs / "app.log", "password=73915528460173\nport=82604417395521\n"))
     assert b"82604417395521" in store_bytes(lens)

@@ -1,8 +1,9 @@
 import random
 import re
+from contextlib import nullcontext
 
 import pytest
-from helpers import at, numbered, stored, write
+from helpers import always_in_files, at, numbered, stored, write
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -105,7 +106,8 @@ def varied(tmp_path_factory):
     lens = Lens(folder / "home")
     for name in "ab":
         lines = (f"25/03/01 04:00:07 {chance.choice(['INFO', 'WARN'])} A: {' '.join(chance.choices(WORDS, k=3))}\n" for _ in range(150))  # fmt: skip
-        lens.ingest(write(folder / name, "".join(lines)))
+        with always_in_files() if name == "a" else nullcontext():
+            lens.ingest(write(folder / name, "".join(lines)))
     return lens, stored(lens).to_dicts()
 
 

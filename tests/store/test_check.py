@@ -9,6 +9,7 @@ import pytest
 from helpers import ROOT, append, comparable, configure, numbered, run, write
 
 from emrlens import Lens
+from emrlens.store.catalog import FORMAT
 
 
 @pytest.fixture
@@ -35,6 +36,7 @@ def cut(path):
 
 @pytest.mark.parametrize("damage", [flip, cut, lambda path: path.unlink()])
 @pytest.mark.parametrize("part", ["events", "shapes"])
+@pytest.mark.every_store("in-files")
 def test_damaged_segments_are_found_and_read_again(lens, stored, damage, part):
     assert run("check").stdout == "The store is sound.\n"
     for file in sorted(lens.home.rglob(f"*.{part}.parquet"), key=lambda it: it.stat().st_mtime_ns)[:2]:
@@ -44,6 +46,15 @@ def test_damaged_segments_are_found_and_read_again(lens, stored, damage, part):
     assert comparable(lens) == stored
 
 
+def test_a_segment_that_is_damaged_within_the_catalog_is_set_aside_and_read_again(lens, stored):
+    with closing(sqlite3.connect(lens.home / "store/catalog.sqlite")) as catalog, catalog:
+        catalog.execute("UPDATE segments SET event_stream = substr(event_stream, 1, 900) WHERE id = 1")
+    assert "Run: emrlens check" in run("search", "row", "-n", 0).stderr
+    assert [run("check", *options).returncode for options in (["--dry-run"], [], ["--dry-run"])] == [1, 0, 0]
+    assert (comparable(lens), len(list(lens.home.glob("store/damaged/*/*.arrows")))) == (stored, 1)
+
+
+@pytest.mark.every_store("in-files")
 def test_without_its_file_a_log_keeps_the_rest_until_a_copy_comes(lens, logs, stored):
     content = (logs / "a.log").read_bytes()
     write(logs / "a.log", "another log\n")
@@ -60,6 +71,7 @@ def comparable_again(logs):
 
 
 @pytest.mark.parametrize("table", ["generations_by_stream", "pieces", None])
+@pytest.mark.every_store("embedded", "in-files")
 def test_a_damaged_catalog_is_salvaged_or_begun_again_and_nothing_is_deleted(lens, logs, stored, table):
     path, segments = lens.home / "store/catalog.sqlite", {it.name for it in lens.home.rglob("*.parquet")}
     with closing(sqlite3.connect(path)) as catalog:
@@ -84,10 +96,14 @@ def test_a_cluster_that_lost_an_index_is_filled_again(lens, logs, opensearch, se
     assert (lens.check().restored, lens.count(), lens.check()) == ([str(logs / "a.log")], 5, ([], [], []))
 
 
-@pytest.mark.parametrize("kept", sorted((ROOT / "tests/store/kept").glob("*.tar.gz")), ids=lambda path: path.name)
-def test_a_store_of_every_released_format_opens_whole(lens, kept):
-    with tarfile.open(kept) as archive:
+@pytest.mark.parametrize("is_written_to", [False, True])
+@pytest.mark.parametrize("number", range(3, FORMAT + 1))
+def test_a_store_of_every_released_format_opens_whole(lens, logs, number, is_written_to):
+    with tarfile.open(ROOT / f"tests/store/kept/format-{number}.tar.gz") as archive:
         archive.extractall(lens.home, filter="data")
+    if is_written_to:
+        lens.ingest(write(logs / "new.log", "2020-01-01 00:00:00 INFO added\n"))
+        assert lens.count("added") == lens.prune(older_than="2020-01-02").events == 1
     assert lens.check(dry_run=True) == ([], [], [])
     assert (lens.count(), lens.count("Heap"), lens.count("fields.user:ada"), lens.usage().rows()) == (
         1085,

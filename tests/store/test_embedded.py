@@ -33,6 +33,7 @@ def is_complete(lens):
     return (lens.count(), lens.count("line:1")) == (FILES * LINES, FILES)
 
 
+@pytest.mark.every_store("in-files")
 def test_the_store_is_private(lens, logs):
     lens.ingest(write(logs / "app.log", "one\n"))
     with lens.store.reading():
@@ -53,6 +54,7 @@ def test_a_newer_format_is_refused(lens, logs):
 
 
 @pytest.mark.parametrize("damaged", ["*.events.parquet", "*.shapes.parquet", "catalog.sqlite"])
+@pytest.mark.every_store("in-files")
 def test_damage_gets_a_clear_error(lens, logs, damaged):
     lens.ingest(write(logs / "app.log", "one\n"))
     next(lens.home.rglob(damaged)).write_bytes(b"rubbish" * 200)
@@ -113,6 +115,7 @@ def test_one_process_and_several_give_the_same(many_logs, tmp_path):
     assert one.search('"row 777"', limit=0).equals(several.search('"row 777"', limit=0))
 
 
+@pytest.mark.every_store("in-files")
 def test_a_search_by_time_opens_no_segment_that_only_spans_it(lens, logs):
     lens.ingest(
         write(
@@ -124,3 +127,10 @@ def test_a_search_by_time_opens_no_segment_that_only_spans_it(lens, logs):
     for file in lens.home.rglob("*.parquet"):
         file.unlink()
     assert lens.count("o", since="2025-03-03", until="2025-12-31") == 0
+
+
+def test_only_a_large_commit_makes_files(lens, logs):
+    lens.ingest(write(logs / "small.log", numbered(100)))
+    assert list(lens.home.rglob("*.parquet")) == []
+    lens.ingest(write(logs / "large.log", numbered(10_000)))
+    assert (len(list(lens.home.rglob("*.parquet"))), lens.count("row")) == (2, 10_100)

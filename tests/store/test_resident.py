@@ -1,7 +1,7 @@
 import shutil
 
 import pytest
-from helpers import append, eventually, ingested, numbered, request, write
+from helpers import always_in_files, append, eventually, ingested, numbered, request, write
 
 from emrlens import Lens
 from emrlens.demo import write_demo
@@ -12,7 +12,8 @@ QUERIES = ("*", "memory", '"eap spa"', "ow 1", "executor2 OR stage1 OR _0002", "
 @pytest.fixture
 def pair(tmp_path, logs):
     write_demo(logs)
-    lens = ingested(tmp_path / "home", logs)
+    with always_in_files():
+        lens = ingested(tmp_path / "home", logs)
     for name, text in (
         ("a.log", numbered(20) + "\u017ftop\n"),
         ("b.log", request()),

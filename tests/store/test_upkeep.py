@@ -1,11 +1,13 @@
 import gzip
+from contextlib import closing
 from unittest.mock import patch
 
 import pytest
-from helpers import append, comparable, ingested, run, texts, write
+from helpers import append, comparable, ingested, run, store_bytes, texts, write
 
 from emrlens.query.filters import EVERYTHING
-from emrlens.store import rewriting
+from emrlens.store import catalog, rewriting
+from emrlens.store.segment import stored_segments
 
 
 def day(number, count=1):
@@ -14,8 +16,15 @@ def day(number, count=1):
     )
 
 
-def segment_files(lens):
-    return len(list(lens.home.glob("store/segments/*"))) // 2
+pytestmark = pytest.mark.every_store("embedded", "in-files")
+
+
+def segments(lens):
+    """Each of the files is one's."""
+    with closing(catalog.open_to_read(lens.store.folder)) as sql:
+        found = list(stored_segments(lens.store.folder, sql).values())
+    assert set(lens.home.glob("store/segments/*")) == {file for segment in found for file in segment.files}
+    return found
 
 
 @pytest.fixture
@@ -35,7 +44,7 @@ def test_compaction_changes_no_answer_and_spares_a_running_search(lens, many_com
         assert running.fetch(found).height == 15
     assert not lens.store.compact()
     assert (comparable(lens), lens.errors().drop("path").rows(), lens.count("fields.user:u3")) == before
-    assert segment_files(lens) == 2
+    assert len(segments(lens)) == 2
 
 
 def test_a_record_that_grows_during_a_compaction_is_stored_once(lens, logs, many_commits, tmp_path):
@@ -71,7 +80,7 @@ def test_what_was_pruned_does_not_come_back(lens, logs):
 def test_a_new_log_that_starts_like_a_pruned_one_is_stored(lens, logs):
     lens.ingest(write(logs / "a.log", "starting\n" + day(1), modified="2025-03-01"))
     lens.prune(older_than="1d")
-    assert (lens.status().logs, segment_files(lens)) == (0, 0)
+    assert (lens.status().logs, len(segments(lens))) == (0, 0)
     lens.ingest(write(logs / "a.log", "starting\n"))
     assert texts(lens) == ["starting"]
 
@@ -79,7 +88,7 @@ def test_a_new_log_that_starts_like_a_pruned_one_is_stored(lens, logs):
 def test_a_size_limit_removes_the_oldest(lens, logs):
     for number in (3, 1, 2):
         lens.ingest(write(logs / f"{number}.log", day(number, 100)))
-    size = sum(path.stat().st_size for path in lens.home.glob("store/segments/*"))
+    size = sum(it.size() for it in segments(lens))
     assert lens.prune(max_size=f"{size * 3 // 4}B").events == 100
     assert lens.count(until="2025-03-02") == 0
 
@@ -89,3 +98,10 @@ def test_prune_needs_a_limit_and_takes_that_of_the_settings(lens, logs):
     assert "say what to remove" in run("prune").stderr
     write(lens.settings_file, "retention: {older_than: 30d}")
     assert "Removed 1 event" in run("prune").stdout
+
+
+def test_pruned_text_is_in_no_file_of_the_store(lens, logs):
+    lens.ingest(write(logs / "a.log", day(1, 200).replace("row", "forgotten")))
+    assert b"forgotten" in store_bytes(lens)
+    lens.prune(older_than="1d")
+    assert b"forgotten" not in store_bytes(lens)

@@ -18,7 +18,7 @@ from emrlens.store.cluster.store import ClusterStore, ClusterWriter
 from emrlens.store.logs import generation_from
 from emrlens.store.origins import ORIGIN_FIELDS, read_origins
 from emrlens.store.protocol import Generation, SeenFile, Update, generation_id
-from emrlens.store.segment import as_shown, stored_segments
+from emrlens.store.segment import as_shown, stored_segments, whole
 
 _ENTRIES_IN_A_COMMIT = 5000
 
@@ -31,10 +31,10 @@ def copy_store(folder: Path, store: ClusterStore, on_progress: Callable[[float, 
         logs = dict(_renamed([generation_from(row) for row in sql.execute("SELECT * FROM generations")], writer))
         joined = {row[0]: row[2:] for row in read_origins(sql, ORIGIN_FIELDS).iter_rows()}
         segments, sent = list(stored_segments(folder, sql).values()), 0
-        sizes = [sum(file.stat().st_size for file in it.files) for it in segments]
+        sizes = [it.size() for it in segments]
         for done, segment in enumerate(segments):
             on_progress(sum(sizes[:done]), sum(sizes))
-            rows, shapes = segment.whole()
+            rows, shapes = whole([segment])
             if (rows := rows.filter(pl.col("generation").is_in(list(logs))).sort("generation", "line")).is_empty():
                 continue
             own = {it: logs[it]._replace(origin=Origin(*joined[it])) for it in rows["generation"].unique()}

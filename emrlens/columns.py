@@ -2,16 +2,24 @@
 
 import polars as pl
 
+from emrlens.events import BYTE_ORDER_MARK, COLOUR_CODE
+
+_MARK = f"(?m)^{BYTE_ORDER_MARK}"  # within a line, it may be what an error is about
+
 
 def as_text(raw: pl.Series) -> pl.Series:
-    """Of whole lines: without CR at their ends, or the last newline."""
+    """Of whole lines: without CR at their ends, the byte order marks of joined files, or the last newline."""
     try:
         texts = raw.cast(pl.String)
     except pl.exceptions.ComputeError:  # polars has no lossy cast
         texts = pl.Series([text.decode(errors="replace") for text in raw], dtype=pl.String)
-    if len(rows := texts.str.contains("\r", literal=True).arg_true()):
-        texts.scatter(rows, texts[rows].str.replace_all("\r\n", "\n", literal=True))
+    if len(rows := texts.str.contains(f"\r|{BYTE_ORDER_MARK}").arg_true()):
+        texts.scatter(rows, texts[rows].str.replace_all("\r\n", "\n", literal=True).str.replace_all(_MARK, ""))
     return texts.str.strip_suffix("\n")
+
+
+def uncoloured(texts: pl.Series) -> pl.Series:
+    return texts.str.replace_all(f"{COLOUR_CODE}+", "") if texts.str.contains("\x1b", literal=True).any() else texts
 
 
 def on_all_cores(texts: pl.Series, of_text: pl.Expr) -> pl.Series:

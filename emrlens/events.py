@@ -5,7 +5,8 @@ from enum import IntEnum
 from typing import NamedTuple
 
 DAY = 86_400_000_000  # times are in microseconds
-COLOUR_CODE = r"(?:\x1b\[[0-9;]*[mK])"  # with the K that grep adds
+BYTE_ORDER_MARK = "\ufeff"
+COLOUR_CODE = "(?:\x1b\\[[0-9;]*[mK])"  # with the K that grep adds
 BLANKS = " \t\r\x0b\x0c"  # a line of only these is blank, and is no event
 LEVELS = ("TRACE", "DEBUG", "INFO", "WARN", "ERROR", "FATAL")
 LEVEL_WORDS = {level: level for level in LEVELS} | {

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from emrlens.diagnose.signals import HISTORY, Signal, any_signal
-from emrlens.events import HISTORY_FIELDS, Origin
+from emrlens.events import COLOUR_CODE, HISTORY_FIELDS, Origin
 from emrlens.query.filters import Exists, Filter, OneOf, Or, Regex
 from emrlens.store.protocol import Snapshot, StoredLog
 
 _LAST_LINES = 30
-_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
+_COLOUR_CODE = re.compile(COLOUR_CODE)
 _FIELDS = ("time_inferred", "level", "noise", "exception", "text", "fields")
 
 

@@ -1,6 +1,7 @@
 """Bringing each line into the store once.
 
 run        list, plan, run the tasks, commit
+batches    files on disk, as many as are planned together
 waves      fetched and unpacked files, as many as can be held
 plan       changed files -> streams -> tasks
 task       one task, in any process: what is new in its streams goes through the map

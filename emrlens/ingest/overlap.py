@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator
 
-from emrlens.events import BLANKS
+from emrlens.events import BLANKS, BYTE_ORDER_MARK
 from emrlens.parsers.secrets import MASK
 
 _END = (sys.maxsize, "")
@@ -30,7 +30,7 @@ def begins_stored(blocks: Iterable[bytes], events: Iterable[tuple[int, str]], *,
 def _lines(blocks: Iterable[bytes]) -> Iterator[tuple[int, str, bool]]:
     number = 0
     for block in blocks:
-        *whole, cut = block.decode(errors="replace").split("\n")
+        *whole, cut = (line.removeprefix(BYTE_ORDER_MARK) for line in block.decode(errors="replace").split("\n"))
         for line in whole:
             number += 1
             if line.strip(BLANKS):

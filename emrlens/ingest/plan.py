@@ -1,9 +1,8 @@
 """Changed files, grouped into streams and the streams into tasks."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
-from posixpath import dirname
 from typing import TYPE_CHECKING
 
 from emrlens.dialects import Dialect, Dialects
@@ -67,18 +66,6 @@ class Result:
 def cost_of(file: LogFile) -> int:
     is_compressed = file.path.lower().endswith((".gz", ".bz2", ".xz", ".zst", ".zstd", ".lz4", ".snappy", ".lzf"))
     return _FILE_COST + file.size * (_COMPRESSION_RATIO if is_compressed else 1)
-
-
-def in_batches(files: Sequence[LogFile], least: int) -> Iterator[Sequence[LogFile]]:
-    """Of at least so many files. A folder is not divided, since the files of a stream are nearly always in one."""
-    start = 0
-    while start < len(files):
-        end = min(start + least, len(files))
-        folder = dirname(files[end - 1].path)
-        while end < len(files) and (dirname(files[end].path) == folder or len(files) - end < least // 4):
-            end += 1
-        yield files[start:end]
-        start = end
 
 
 def streams_of(files: Iterable[LogFile], writer: Writer) -> list[Stream]:

@@ -9,9 +9,11 @@ from typing import NamedTuple
 from emrlens.dialects import Dialects
 from emrlens.index.counts import Counts
 from emrlens.index.local import LocalEngine
-from emrlens.ingest.plan import SMALLEST_TASK, Result, Task, cost_of, in_batches, names_in, plan_tasks, streams_of
+from emrlens.ingest.batches import Batches
+from emrlens.ingest.plan import SMALLEST_TASK, Result, Task, cost_of, names_in, plan_tasks, streams_of
 from emrlens.ingest.waves import Unpacked, Wave, in_waves, one_ahead, unpacked
 from emrlens.sources.aws import Aws
+from emrlens.sources.disk import DiskFile
 from emrlens.sources.files import LogFile, Problem
 from emrlens.sources.held import HeldFile
 from emrlens.sources.s3 import S3Object, fetched
@@ -71,28 +73,31 @@ class Ingest:
         self._committed, self._under_way, self._done, self._cost = 0, 0.0, 0.0, 0
 
     def of(self, listed: Iterable[LogFile | Problem]) -> Summary:
-        changed = self._changed(listed)
-        self._total = None if any(file.version is None for file in changed) else sum(file.size for file in changed)
+        on_disk, others = self._changed(listed)
+        has_a_pipe = any(file.version is None for file in others)
+        self._total = None if has_a_pipe else on_disk.size + sum(file.size for file in others)
         self._advance(0)
-        self._take(changed)
+        self._take(on_disk, others)
         summary, counts = self._summary, self.counts
         summary.events, summary.noise = counts.events, counts.noise
         summary.errors, summary.error_groups = counts.errors.total(), len(counts.errors)
         summary.problems = sorted(set(summary.problems))
         return summary
 
-    def _take(self, changed: list[LogFile]) -> None:
-        pipes = [file for file in changed if file.version is None]
-        objects = [file for file in changed if isinstance(file, S3Object)]
+    def _take(self, on_disk: Batches, others: list[LogFile]) -> None:
+        objects = [file for file in others if isinstance(file, S3Object)]
         objects.sort(key=_owner_of)  # so that the copies of a log share a wave
-        self._store([file for file in changed if file.version is not None and not isinstance(file, S3Object)])
-        for wave in self._in_waves(self._reported(fetched(objects)), _OBJECTS_IN_A_WAVE) if objects else ():
+        self._store(on_disk)
+        self._store(Batches(sys.maxsize, (file for file in others if isinstance(file, HeldFile))))
+        held = self._reported(fetched(objects))
+        for wave in self._in_waves(held, _OBJECTS_IN_A_WAVE, _owner_of) if objects else ():
             self._summary.problems += wave.problems
-            self._store(wave.files)
-        self._unpack(pipes, 0)
+            self._store(Batches(sys.maxsize, wave.files))
+        self._unpack([file for file in others if file.version is None], 0)
 
-    def _changed(self, listed: Iterable[LogFile | Problem]) -> list[LogFile]:
-        changed: list[LogFile] = []
+    def _changed(self, listed: Iterable[LogFile | Problem]) -> tuple[Batches, list[LogFile]]:
+        """Those on disk, and the rest."""
+        on_disk, others = Batches(self._options.files_in_a_batch), list[LogFile]()
         for file in listed:
             if isinstance(file, Problem):
                 self._summary.problems.append(file)
@@ -100,20 +105,20 @@ class Ingest:
                 self._summary.unchanged += 1
                 self._summary.problems += [Problem(seen.path, seen.problem)] if seen.problem else []
             else:
-                changed.append(file)
-                self._expect(file, len(changed))
-        return changed
+                (on_disk.add if isinstance(file, DiskFile) else others.append)(file)
+                self._expect(file, on_disk.files + len(others))
+        return on_disk, others
 
     def _expect(self, file: LogFile, count: int) -> None:
         self._cost += cost_of(file)
         if self._cost >= _WORTH_PROCESSES and count > 1:
             self._engine.spread_out()
 
-    def _store(self, files: list[LogFile], depth: int = 0) -> None:
+    def _store(self, batches: Batches, depth: int = 0) -> None:
         """A batch at a time is planned, while the workers finish the one before."""
         bundles: list[LogFile] = []
         running: dict[Future[Result], set[str]] = {}
-        workers, left = self._engine.workers, sum(map(cost_of, files))
+        workers, left = self._engine.workers, batches.cost
 
         def commit(result: Result) -> None:
             self._commit(result)
@@ -123,14 +128,14 @@ class Ingest:
             del running[done := self._engine.first_done(running)]
             commit(done.result())
 
-        for batch in in_batches(files, self._options.files_in_a_batch):
+        for batch in batches:
             names = names_in(streams := streams_of(batch, self._writer))
             while not all(map(names.isdisjoint, running.values())):
                 commit_one()
             here = []
             for task in plan_tasks(streams, self._writer, self._options.dialects, workers, left):
                 # Only this process can read what it has open, and only it can report from within a task.
-                is_all = len(task.streams) == len(streams) and len(batch) == len(files)
+                is_all = len(task.streams) == len(streams) and len(batch) == batches.files
                 if workers > 1 and task.can_be_sent() and not is_all:
                     running[self._engine.submit(_run_task, task)] = names_in(task.streams)
                 else:
@@ -172,7 +177,7 @@ class Ingest:
             for count, file in enumerate(wave.files, 1):
                 self._expect(file, count)
                 self._total = self._total and self._total + file.size
-            self._store(wave.files, depth + 1)
+            self._store(Batches(sys.maxsize, wave.files), depth + 1)
             problems += [Problem(bundle.path, problem) for bundle, problem, _ in wave.finished if problem]
             update = Update()
             for bundle, _, is_whole in wave.finished:
@@ -182,8 +187,10 @@ class Ingest:
             if update.files:
                 self._writer.commit(update)
 
-    def _in_waves(self, items: Iterable[LogFile | Problem | Unpacked], most: int) -> Iterator[Wave]:
-        return in_waves(items, lambda: self._engine.workers, most)
+    def _in_waves(
+        self, items: Iterable[LogFile | Problem | Unpacked], most: int, key: Callable[[LogFile], str] | None = None
+    ) -> Iterator[Wave]:
+        return in_waves(items, lambda: self._engine.workers, most, key)
 
     def _reported(self, files: Iterable[HeldFile | Problem]) -> Iterator[HeldFile | Problem]:
         for file in files:

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import polars as pl
@@ -19,6 +20,7 @@ from emrlens.exceptions import EmrlensError
 from emrlens.index.jobs import reduce_pairs
 from emrlens.index.local import WORKER_ENVIRONMENT, LocalEngine
 from emrlens.index.streaming import text_of
+from emrlens.ingest.batches import Batches
 from emrlens.ingest.jobs import JobResult, Reducer, in_order
 from emrlens.ingest.run import Ingest, Observer, Options, Summary
 from emrlens.ingest.shares import Done, Need, Share, in_shares, needs_of, run_share
@@ -61,9 +63,10 @@ class _SparkIngest(Ingest):
         self._spark = spark
         self.outcomes: list[RDD[_Outcome]] = []
 
-    def _take(self, changed: list[LogFile]) -> None:
+    def _take(self, on_disk: Batches, others: list[LogFile]) -> None:
         """Which streams a bundle holds is known only once it is unpacked, so bundles are looked into first."""
-        if any(file.version is None for file in changed):
+        changed = list(chain(*on_disk, others))
+        if any(file.version is None for file in others):
             raise EmrlensError("executors cannot read a pipe. Leave out --engine spark.")
         packed = set(self._share_out([(file, needs_of(file, self._writer)) for file in changed], unpack=False))
         if bundles := [file for file in changed if file.path in packed]:

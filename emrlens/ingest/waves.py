@@ -31,22 +31,30 @@ class Wave:
     finished: list[Unpacked] = field(default_factory=list)
 
 
-def in_waves(items: Iterable[LogFile | Problem | Unpacked], workers: Callable[[], int], most: int) -> Iterator[Wave]:
-    """Each has a full task for every worker, or `most` files."""
-    wave, cost, size = Wave(), 0, 0
+def in_waves(
+    items: Iterable[LogFile | Problem | Unpacked],
+    workers: Callable[[], int],
+    most: int,
+    key: Callable[[LogFile], str] | None = None,
+) -> Iterator[Wave]:
+    """Each has a full task for every worker, or `most` files. Those in a row with one key stay together."""
+    wave, cost, size, is_full = Wave(), 0, 0, False
     for item in items:
         if isinstance(item, Problem):
             wave.problems.append(item)
         elif isinstance(item, Unpacked):
             wave.finished.append(item)
         else:
+            if is_full and key and key(item) != key(wave.files[-1]):
+                yield wave
+                wave, cost, size = Wave(), 0, 0
             wave.files.append(item)
             cost, size = cost + cost_of(item), size + item.size
             count = max(2, workers())
-            has_work_for_all = cost >= count * LARGEST_TASK and len(wave.files) >= count
-            if has_work_for_all or size >= _MOST_HELD_BYTES or len(wave.files) >= most or item.version is None:
+            is_full = (cost >= count * LARGEST_TASK and len(wave.files) >= count) or len(wave.files) >= most
+            if (is_full and not key) or size >= _MOST_HELD_BYTES or item.version is None:
                 yield wave
-                wave, cost, size = Wave(), 0, 0
+                wave, cost, size, is_full = Wave(), 0, 0, False
     yield wave
 
 

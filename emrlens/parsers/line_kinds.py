@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from emrlens.columns import as_text
+from emrlens.columns import as_text, uncoloured
 from emrlens.dialects import OwnLayout
 from emrlens.events import BLANKS
 from emrlens.parsers import access
@@ -71,13 +71,14 @@ _ALARMING = r"^[^\n]{0,60}[ \[|\t](?:ERROR|FATAL|SEVERE|CRITICAL|WARNING)[ \]:|\
 _INTRODUCES = r"(?::|stack trace below\.)[ \t]*$"
 _QUOTES_YARN = "[Dd]iagnostics: |failed with state [A-Z]+ due to|Status : FAILED"  # whose diagnostics run on for lines
 _has = pl.col("shape").str.contains
+_as_written = pl.col("written").str.contains  # with any colour codes
 
 
 def _kinds(own: Sequence[OwnLayout]) -> list[pl.Expr]:
     """Each is put to the shapes that those before it left null."""
     is_object = _has(json_lines.before_value("time", "level")) | _has(json_lines.IS_HISTORY)
     of_hadoop_1 = Kind.HEADER.value + (~_has(hadoop1.ENDS)).cast(pl.UInt8)
-    if_own = pl.when(pl.any_horizontal(False, *(_has(it.of_shapes) for it in own))).then(Kind.OPEN_HEADER.value)
+    if_own = pl.when(pl.any_horizontal(False, *(_as_written(it.of_shapes) for it in own))).then(Kind.OPEN_HEADER.value)
     kind = if_own.when(is_object).then(Kind.HEADER.value).when(_has(hadoop1.RECORD)).then(of_hadoop_1)
     opens = {
         Keeps.ALL: pl.lit(True),
@@ -86,7 +87,7 @@ def _kinds(own: Sequence[OwnLayout]) -> list[pl.Expr]:
     }
     starters = (layout for layout in LAYOUTS if layout.always_starts)
     commonest, *others = (
-        pl.when(_has("|".join(map(regex_of, layouts)))).then(Kind.HEADER.value + opens[keeps].cast(pl.UInt8))
+        pl.when(_as_written("|".join(map(regex_of, layouts)))).then(Kind.HEADER.value + opens[keeps].cast(pl.UInt8))
         for keeps, layouts in groupby(starters, lambda layout: layout.keeps)
     )
     headerless = (pl.when(_has(regex)).then(kind.value) for kind, regex in _HEADERLESS.items())
@@ -151,9 +152,10 @@ class Classifier:
         # Requests have a shape each, and all play one part. A regex passes over a null.
         new = shapes.to_frame("shape").with_columns(is_request=_has(access.ANY_START))
         new = new.with_columns(
-            shape=pl.when(~pl.col("is_request")).then(_TELLING),
+            written=pl.when(~pl.col("is_request")).then(_TELLING),
             kind=pl.when("is_request").then(pl.lit(Kind.OTHER_WRITER.value, pl.UInt8)),
         )
+        new = new.with_columns(shape=uncoloured(new["written"]))
         new = new.with_columns(alarming=_has(_ALARMING), introduces=_has(_INTRODUCES))
         for stage in self._kinds:
             if (left := new["kind"].is_null().arg_true()).len():

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from emrlens.columns import uncoloured
 from emrlens.parsers.masks import mask, short_ids
 
 _NAME = r"[A-Za-z_$][A-Za-z0-9_$]*"
@@ -45,11 +46,14 @@ _CODE = (
 _JSON_EXCEPTION = r'"(?:exception|cause|error|thrown)" ?: ?\{[^{}]*?"(?:class|type|name)" ?: ?"([^"]+)"'
 _JSON_FRAME = r'\{"class" ?: ?"([^"]*)", ?"method" ?: ?"([^"]*)"[^{}]*\}'
 
-MAY_STATE_EXCEPTION = r'(?:Exception|Error|Throwable)(?:[:( $"]|\\n|(?m:$))|Caused by: |File \\?"|"exception" ?:'
+MAY_STATE_EXCEPTION = (
+    r'(?:Exception|Error|Throwable)(?:[:( $"\x1b]|\\n|(?m:$))|Caused by: |File [\\"\x1b]|"exception" ?:'
+)
 
 
 def as_plain_trace(text: pl.Series, is_json: pl.Series) -> pl.Series:
-    """Traces inside JSON, laid out as Java or Python would print them."""
+    """Without colours, and those inside JSON laid out as Java or Python would print them."""
+    text = uncoloured(text)
     if not is_json.any():
         return text
     plain = (

@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import cast
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -22,7 +23,6 @@ from emrlens.store.segment import COLUMNS, digest_of, files_of
 
 _SMALL_BYTES = 100_000
 _KEPT = (*COLUMNS, "fields", "sequence", *REQUEST_KEYS)
-_LINES = (pl.col("line").min().alias("first"), pl.col("line").max().alias("last"))
 _ROW_GROUP_EVENTS = 1 << 16
 _REPETITIVE = ["generation", "level", "host", "attempt", "fields", "exception", "fingerprint", "sequence"]
 _REPETITIVE += ["access_log", "site", "method", "status", "agent", "referrer"]
@@ -33,6 +33,7 @@ _RISING = dict.fromkeys(("line", "time"), "DELTA_BINARY_PACKED")
 def write_segment(
     folder: Path, texts: ShapedTexts, spans: pl.DataFrame, rows: pl.DataFrame, is_durable: bool
 ) -> Written:
+    """Each generation's rows are together, in the order of their lines."""
     name, streams = uuid.uuid4().hex, None
     own = {it.name: it for it in rows.get_columns()} | {"level": rows["level"].to_physical()}
     columns = [own[it] for it in _KEPT if it in own]
@@ -48,11 +49,19 @@ def write_segment(
         for path in (*files, folder) if is_durable else ():
             sync(path)
         digest = digest_of(map(Path.read_bytes, files))
-    pieces = list(map(Piece._make, rows.group_by("generation").agg(_LINES).rows()))
     first, last = cast(int, rows["time"].min()), cast(int, rows["time"].max())
     days = [first // DAY] if first // DAY == last // DAY else (rows["time"] // DAY).unique().sort().to_list()
     has_requests, has_json = "url" in own, spans["is_json"].any()
-    return Written(name, rows.height, first, last, has_requests, has_json, digest, json.dumps(days), streams, pieces)
+    return Written(
+        name, rows.height, first, last, has_requests, has_json, digest, json.dumps(days), streams, _pieces(rows)
+    )
+
+
+def _pieces(rows: pl.DataFrame) -> list[Piece]:
+    generations, lines = rows["generation"].to_numpy(), rows["line"].to_numpy()
+    lasts = np.append(np.flatnonzero(generations[1:] != generations[:-1]), rows.height - 1)
+    firsts = np.append(0, lasts[:-1] + 1)
+    return list(map(Piece, generations[firsts].tolist(), lines[firsts].tolist(), lines[lasts].tolist()))
 
 
 def _stream_of(part: pl.DataFrame) -> bytes:

@@ -1,9 +1,11 @@
+from pathlib import Path
+
 import pytest
 from helpers import comparable, ingested, numbered, write
 
 from emrlens.dialects import Dialects
 from emrlens.ingest import run
-from emrlens.ingest.plan import in_batches
+from emrlens.ingest.batches import Batches
 from emrlens.sources.aws import Aws
 from emrlens.sources.listing import list_files
 from emrlens.sources.selection import Selection
@@ -29,4 +31,12 @@ def test_copies_of_a_log_in_other_batches_are_stored_once(tmp_path, logs, lens, 
 def test_a_batch_ends_with_its_folder(logs):
     for name in ("a/1", "a/2", "a/3", "b/1", "c/1", "d/1"):
         write(logs / name, "x")
-    assert [len(batch) for batch in in_batches(list(list_files([str(logs)])), 2)] == [3, 2, 1]
+    files = list(list_files([str(logs)]))
+    assert list(Batches(2, files)) == [files[:3], files[3:5], files[5:]]
+
+
+def test_a_job_counts_a_short_copy_once_wherever_a_wave_of_objects_ends(lens, aws, bucket, monkeypatch):
+    monkeypatch.setattr(run, "_OBJECTS_IN_A_WAVE", 1)
+    for place, lines in (("a", 30), ("b", 10)):
+        aws.client("s3").put_object(Bucket=bucket, Key=str(container(Path(), place, 1)), Body=numbered(lines).encode())
+    assert lens.mapreduce("per-second", f"s3://{bucket}").pairs["value"].sum() == 30

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from helpers import events_of
 
@@ -66,6 +68,33 @@ def test_a_file_as_people_save_it_gives_the_same_events(save):
     text = f"25/03/01 04:00:07 ERROR Executor: café\n{JAVA}\n{SPARK_INFO}\n{PYTHON}\n"
     saved, clean = ([event | {"path": ""} for event in events_of(content)] for content in (save(text), text))
     assert saved == clean
+
+
+def test_files_that_were_joined_with_their_byte_order_marks_give_the_same_events():
+    text = f"25/03/01 04:00:07 ERROR Executor: no column '\ufeffid'\n{JAVA}\n"
+    joined, clean = (
+        [it | {"path": ""} for it in events_of(text.encode(codec) * 3)] for codec in ("utf-8-sig", "utf-8")
+    )
+    assert joined == clean
+    assert "\ufeffid" in joined[0]["text"]
+
+
+@pytest.mark.parametrize(
+    "paint",
+    [
+        lambda line: f"\x1b[31m{line}\x1b[0m",
+        lambda line: f"\x1b[01;31m\x1b[K{line}\x1b[m\x1b[K",
+        lambda line: re.sub(r'"[^"]*"|^[\w.]+(?:Error|Exception)', "\x1b[1;35m\\g<0>\x1b[0m", line),
+    ],
+    ids=["lines", "grep", "python"],
+)
+def test_coloured_traces_are_the_same_errors(paint):
+    text = f"25/03/01 04:00:07 ERROR Executor: failed\n{JAVA}\n{SPARK_INFO}\n{PYTHON}\n"
+    coloured, plain = (
+        [(it["line"], it["level"], it["exception"], it["fingerprint"]) for it in events_of(content)]
+        for content in ("\n".join(map(paint, text.splitlines())), text)
+    )
+    assert coloured == plain
 
 
 def test_odd_bytes_lose_no_line():

@@ -3,12 +3,12 @@
 import re
 from typing import NamedTuple
 
+from emrlens.events import COLOUR_CODE
 from emrlens.exceptions import EmrlensError
 from emrlens.parsers.layouts.parts import MONTH
 
 _SETTING = re.compile(r"(?i)^[\w.-]*(?:ConversionPattern|\.pattern)\s*[=:]\s*")
 _COLOURED = re.compile(r"%(?:highlight|style)\{((?:[^{}]|\{[^{}]*\})*)\}(?:\{[^{}]*\})?")
-_COLOUR = "(?:\x1b\\[[0-9;]*m)*"
 _WORD, _ANYTHING, _NUMBER = r"[^ \n]+?", r"[^\n]*?", "[0-9]+"
 # Each field, the regex of its value, and the conversions that write it.
 _CONVERSIONS = {
@@ -73,7 +73,7 @@ def converted(written: str) -> Converted:
         if part["unknown"] is not None:
             raise EmrlensError(f"%{part['unknown']} is not a conversion that emrlens knows; give a regex instead")
         if part["literal"]:
-            regex = {"\x1b": _COLOUR, " ": " +"}.get(part["literal"]) or _literal(part["literal"])
+            regex = {"\x1b": f"{COLOUR_CODE}*", " ": " +"}.get(part["literal"]) or _literal(part["literal"])
         elif _CONVERSIONS[part["name"]][0] == "message":
             break
         else:

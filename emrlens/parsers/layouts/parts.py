@@ -6,7 +6,7 @@ Layouts are matched against shapes, in which every digit is 0, so `0` in their r
 from enum import Enum, auto
 from typing import NamedTuple
 
-from emrlens.events import LEVEL_WORDS
+from emrlens.events import COLOUR_CODE, LEVEL_WORDS
 
 
 class Field(NamedTuple):
@@ -53,7 +53,7 @@ def time(regex: str) -> Field:
     return Field("time", regex)
 
 
-COLOUR = r"(?:\x1b\[[0;]*[mK])*"
+COLOUR = f"{COLOUR_CODE}*"
 GAP = rf"{COLOUR} +{COLOUR}"
 END = r"(?: |(?m:$))"  # a header may be all there is on the line
 MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"

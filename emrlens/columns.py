@@ -22,6 +22,11 @@ def uncoloured(texts: pl.Series) -> pl.Series:
     return texts.str.replace_all(f"{COLOUR_CODE}+", "") if texts.str.contains("\x1b", literal=True).any() else texts
 
 
+def only_with(words: str, text: pl.Expr) -> pl.Expr:
+    """Null for the rest, which a slow regex then passes over. Plain words are found many times faster."""
+    return pl.when(text.str.contains(words)).then(text)
+
+
 def on_all_cores(texts: pl.Series, of_text: pl.Expr) -> pl.Series:
     """For an expression of the column `text` that is slow. A method of a Series would use one."""
     return texts.to_frame("text").lazy().select(of_text).collect(engine="streaming").to_series()

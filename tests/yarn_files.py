@@ -72,7 +72,7 @@ def ifile(application, *cycles, codec="gz"):
             listed += [container, []]
             for name, log in logs.items():
                 stored = zlib.compress(log) if codec == "gz" else log
-                entry = {"fileCompressedSize": len(stored), "startIndex": len(file)}
+                entry = {"fileCompressedSize": len(stored), "fileSize": len(log), "startIndex": len(file)}
                 listed[-1].append(entry | {"containerId": container, "fileName": name})
                 file += stored
         metas.append({"logMetas": listed})

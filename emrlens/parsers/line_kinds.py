@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from emrlens.columns import as_text, uncoloured
+from emrlens.columns import as_text, only_with, uncoloured
 from emrlens.dialects import OwnLayout
 from emrlens.events import BLANKS
 from emrlens.parsers import access
@@ -67,7 +67,8 @@ _HEADERLESS = {
         r"^(?:Command exiting with ret|Streaming Command Failed|SLF0J[:(]|\++ [A-Za-z\[]|(?:End of )?LogType:)"
     ),
 }
-_ALARMING = r"^[^\n]{0,60}[ \[|\t](?:ERROR|FATAL|SEVERE|CRITICAL|WARNING)[ \]:|\t]|^(?:ERROR|CRITICAL|WARNING):"
+_ALARM = "(?:ERROR|FATAL|SEVERE|CRITICAL|WARNING)"
+_ALARMING = rf"^[^\n]{{0,60}}[ \[|\t]{_ALARM}[ \]:|\t]|^(?:ERROR|CRITICAL|WARNING):"
 _INTRODUCES = r"(?::|stack trace below\.)[ \t]*$"
 _QUOTES_YARN = "[Dd]iagnostics: |failed with state [A-Z]+ due to|Status : FAILED"  # whose diagnostics run on for lines
 _has = pl.col("shape").str.contains
@@ -156,7 +157,8 @@ class Classifier:
             kind=pl.when("is_request").then(pl.lit(Kind.OTHER_WRITER.value, pl.UInt8)),
         )
         new = new.with_columns(shape=uncoloured(new["written"]))
-        new = new.with_columns(alarming=_has(_ALARMING), introduces=_has(_INTRODUCES))
+        alarming = only_with(_ALARM, pl.col("shape")).str.contains(_ALARMING).fill_null(False)
+        new = new.with_columns(alarming=alarming, introduces=_has(_INTRODUCES))
         for stage in self._kinds:
             if (left := new["kind"].is_null().arg_true()).len():
                 new = new.with_columns(new["kind"].scatter(left, new[left].select(stage).to_series()))

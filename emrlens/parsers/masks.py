@@ -6,7 +6,7 @@ It treats all digits alike, so a shape can be masked in place of each of its tex
 import polars as pl
 from xxhash import xxh3_64_hexdigest
 
-from emrlens.columns import distinct, on_all_cores
+from emrlens.columns import distinct, on_all_cores, only_with
 from emrlens.events import COLOUR_CODE
 
 WILD = "<*>"
@@ -33,10 +33,8 @@ _VALUE = rf"<\*>{_UNIT}"
 _IN_BRACKETS = rf"[(\[{{](?:{_VALUE}[^A-Za-z()\[\]{{}}]*)*[)\]}}]"
 _RUN = rf"{_VALUE}(?:[^A-Za-z]*?(?:{_IN_BRACKETS}|{_VALUE}))*"
 # What is left of a header that no layout knows, or that a line has from the log that it was copied from.
-_HEADER = (
-    r"^(?:[^ ]+ ){0,8}?[^ ]*[0-9]{2}[:.][0-9]{2}[:.][0-9]{2}[^ ]*(?: [^ ]+){0,6}?"
-    r" \[?(?:TRACE|DEBUG|INFO|WARN(?:ING)?|ERROR|SEVERE|FATAL)\]?:? "
-)
+_LEVEL = r"(?:TRACE|DEBUG|INFO|WARN(?:ING)?|ERROR|SEVERE|FATAL)"
+_HEADER = rf"^(?:[^ ]+ ){{0,8}}?[^ ]*[0-9]{{2}}[:.][0-9]{{2}}[:.][0-9]{{2}}[^ ]*(?: [^ ]+){{0,6}}? \[?{_LEVEL}\]?:? "
 
 
 def mask(message: pl.Expr) -> pl.Expr:
@@ -55,8 +53,9 @@ def _first_line(message: pl.Expr) -> pl.Expr:
 
 
 def _without_values(line: pl.Expr) -> pl.Expr:
-    plain = line.str.replace_all(f"{COLOUR_CODE}+", "").str.replace_all(r"[ \t]{2,}|\t", " ")
-    return plain.str.replace(_HEADER, "").str.replace_all("|".join(_VARIABLES), WILD)
+    plain = line.str.replace_all(f"{COLOUR_CODE}+", "").str.replace_all(r"(?:  | \t|\t)[ \t]*", " ")
+    headless = pl.coalesce(only_with(_LEVEL, plain).str.replace(_HEADER, ""), plain)
+    return headless.str.replace_all("|".join(_VARIABLES), WILD)
 
 
 def _finished(masked: pl.Expr) -> pl.Expr:

@@ -10,8 +10,9 @@ watching       what the operating system says has changed
 held           a file whose bytes are in hand
 bundles/       files that hold several logs: archives, and what YARN aggregates
 cursor         reading fields from a stream of blocks
+inflating      one zlib stream within a file
 codecs         decompression, with spark_codecs for the framings of Spark's event logs
 avro_history   binary job history as JSON lines
 text           a file's bytes as blocks of whole lines, or the reason that it is no text
-part_files   the one thing written: the result of a job
+part_files     the one thing written: the result of a job
 """

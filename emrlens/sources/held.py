@@ -6,11 +6,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 from tempfile import SpooledTemporaryFile
-from typing import IO, BinaryIO
+from typing import IO, BinaryIO, cast
 
 from emrlens.exceptions import UnreadableError
 from emrlens.parsers.origins import Place
 from emrlens.sources.codecs import check_expansion, is_compressed, zstd
+from emrlens.sources.cursor import Cursor
+from emrlens.sources.inflating import inflated
 
 # More goes to a file without a name, so that no crash leaves unmasked text behind.
 IN_MEMORY_BYTES = 100_000_000
@@ -28,6 +30,7 @@ class HeldFile:
     size: int = 0
     failure: UnreadableError | None = None  # what ended its bytes early
     content: bytes | IO[bytes] = b""
+    is_zlib: bool = False  # its content is such a stream, which no first bytes could tell
     _packed: int = 0
 
     def place(self) -> Place:
@@ -35,7 +38,8 @@ class HeldFile:
 
     def open(self) -> BinaryIO:
         if isinstance(self.content, bytes):
-            return io.BytesIO(self.content)
+            raw = io.BytesIO(self.content)
+            return cast(BinaryIO, Cursor(inflated(raw))) if self.is_zlib else raw
         self.content.seek(0)
         return open(os.dup(self.content.fileno()), "rb", buffering=0)
 

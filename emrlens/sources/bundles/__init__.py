@@ -1,7 +1,7 @@
 """Files that hold several logs. Each kind is told by its first bytes.
 
 archives       zip and tar
-tfile, ifile   what YARN's log aggregation writes, with inflating, and java_objects for IFile's index
+tfile, ifile   what YARN's log aggregation writes, with java_objects for IFile's index
 dumps          what `yarn logs` prints
 parts          what they share
 """

@@ -7,20 +7,24 @@ cycles so far, that index's length, and the mark again.
 import hashlib
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 from typing import IO, NamedTuple
 
 from emrlens.events import APPLICATION_ID, CONTAINER_ID
 from emrlens.exceptions import CorruptError, UnreadableError
 from emrlens.sources.bundles import java_objects
-from emrlens.sources.bundles.inflating import inflated
 from emrlens.sources.bundles.java_objects import ITEMS
 from emrlens.sources.bundles.parts import USE_YARN_LOGS, Opened, container_log
+from emrlens.sources.codecs import ANY_EXPANSION_BYTES
 from emrlens.sources.cursor import READ_BYTES, Cursor, blocks_of
 from emrlens.sources.held import HeldFile
+from emrlens.sources.inflating import inflated
 
 MAX_INDEX_BYTES = 64_000_000  # room for some 300,000 logs
 _MARK_BYTES, _LENGTH_BYTES = 32, 4
+_NO_BOMB_BYTES = ANY_EXPANSION_BYTES // 1032  # as many times as deflate can expand
+_ENTRY_KEYS = ("startIndex", "fileCompressedSize", "containerId", "fileName", "fileSize")
 _PRINTABLE = bytes(range(32, 127)) + b"\t\r\n"
 
 
@@ -29,6 +33,7 @@ class _Entry(NamedTuple):
     stored: int
     container: str
     name: str
+    size: int
 
 
 def recognises(_: str, start: bytes) -> bool:
@@ -54,8 +59,11 @@ def unpack(bundle: Opened) -> Iterator[HeldFile]:
             raise UnreadableError(USE_YARN_LOGS)
         for entry in entries:
             file.seek(entry.start)
-            content = inflated(file) if codec == "gz" else Cursor(blocks_of(file)).blocks(entry.stored)
-            yield container_log(whole, entry.container, entry.name, node).filled(content)
+            log = container_log(whole, entry.container, entry.name, node)
+            if codec == "gz" and entry.stored <= _NO_BOMB_BYTES:  # so whichever process maps it can inflate it
+                yield replace(log, content=file.read(entry.stored), size=entry.size, is_zlib=True)
+            else:
+                yield log.filled(inflated(file) if codec == "gz" else Cursor(blocks_of(file)).blocks(entry.stored))
     if end < size:
         raise UnreadableError("an aggregated log whose last cycle is unfinished; the earlier cycles are kept")
 
@@ -81,10 +89,10 @@ def _entries(index: bytes, end: int) -> tuple[str, str, list[_Entry]]:
         for cycle in meta["logMetas"][ITEMS]:
             for logs in cycle["logMetas"][ITEMS][1::2]:
                 for log in logs[ITEMS]:
-                    entry = _Entry(log["startIndex"], log["fileCompressedSize"], log["containerId"], log["fileName"])
+                    entry = _Entry._make(log[key] for key in _ENTRY_KEYS)
                     if len(entries) > len(index) or not re.fullmatch(CONTAINER_ID, entry.container):
                         raise ValueError("it lists something that is no container's log")
-                    entries.append(entry._replace(name=entry.name.strip()))
+                    entries.append(entry._replace(name=entry.name.strip(), size=max(entry.stored, entry.size)))
         entries.sort()
         edges = [edge for entry in entries for edge in (entry.start, entry.start + entry.stored)]
         if any(one > other for one, other in pairwise([_MARK_BYTES, *edges, end])):

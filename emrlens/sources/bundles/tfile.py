@@ -11,11 +11,11 @@ from typing import IO
 
 from emrlens.events import CONTAINER_ID
 from emrlens.exceptions import CorruptError, UnreadableError
-from emrlens.sources.bundles.inflating import inflated
 from emrlens.sources.bundles.parts import USE_YARN_LOGS, Opened, container_log
 from emrlens.sources.cursor import Cursor, CutShortError, blocks_of
 from emrlens.sources.files import LogFile
 from emrlens.sources.held import HeldFile
+from emrlens.sources.inflating import inflated
 
 MAGIC = bytes.fromhex("d111d36891b5d7b639df414092bae150")
 _WHAT = "an aggregated log"

@@ -12,7 +12,7 @@ from emrlens.ingest.memory import MemoryWriter
 from emrlens.ingest.run import Observer, Options, ingest
 from emrlens.sources.files import LogFile, Problem
 from emrlens.sources.part_files import PartFiles
-from emrlens.store.protocol import Sink, Update
+from emrlens.store.protocol import Generation, Sink, Update
 
 _PARTS_BETWEEN_REDUCES = 16
 _LINES_IN_A_PART = 1_000_000
@@ -51,7 +51,14 @@ class Reducer(MemoryWriter):
         self.parts: list[pl.DataFrame] = []
 
     def commit(self, update: Update) -> None:
-        self._remember(it._replace(pruned_line=it.last_line, pruned_at=0) for it in update.generations)
+        self._remember(map(_as_pruned, update.generations))
         self.parts += (written.pairs for written in update.written if written.pairs is not None)
         if len(self.parts) > _PARTS_BETWEEN_REDUCES:
             self.parts = [reduce_pairs(self.parts)]
+
+
+def _as_pruned(log: Generation) -> Generation:
+    """A container or step writes each log once, so any file that starts like it is an earlier copy."""
+    return log._replace(
+        pruned_line=log.last_line, pruned_at=sys.maxsize if log.origin.container or log.origin.step else 0
+    )

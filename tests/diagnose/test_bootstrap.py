@@ -79,3 +79,12 @@ def test_on_s3_few_of_the_nodes_logs_are_fetched(aws, bucket, logs_of, most):
     aws.put(bucket, files)
     assert [it.text for it in emrlens.why(f"s3://{bucket}").runs[-1].warnings] == [NO_PIPX]
     assert len([path for path in aws.fetched if "/node/" in path]) <= most
+
+
+def test_provisioning_that_failed_on_a_later_node_is_found_by_its_id(logs, lens):
+    error = "2025-03-01 04:40:00 +0000 Puppet (err): Could not start Service[hadoop-hdfs-datanode]"
+    lens.ingest(
+        saved(logs, STEPS | started(PRIMARY) | {f"j-1/node/{LATE}/provision-node/apps-phase/0/a/puppet.log": error})
+    )
+    [failed] = lens.why("j-1/provisioning").runs
+    assert (failed.outcome, failed.host, failed.cause.text) == ("failed", LATE, error)

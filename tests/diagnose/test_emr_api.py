@@ -36,6 +36,11 @@ def test_secrets_that_emr_quotes_are_masked():
     assert ("hunter2" in shown, shown.count("@db/shop")) == (False, 3)
 
 
+def test_a_step_that_logs_elsewhere_says_where():
+    [run] = reported([step(1, "FAILED") | {"LogUri": "s3://team-logs/steps/"}]).runs
+    assert "s3://team-logs/steps/" in run.cause.fix
+
+
 def test_steps_without_logs_follow_the_others_oldest_first():
     states = ("COMPLETED", "FAILED", "FAILED", "CANCELLED", "RUNNING", "PENDING")
     report = reported([step(*it) for it in enumerate(states)], with_logs=[Run("s-0", "step")])

@@ -1,3 +1,4 @@
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -40,3 +41,10 @@ def test_a_job_counts_a_short_copy_once_wherever_a_wave_of_objects_ends(lens, aw
     for place, lines in (("a", 30), ("b", 10)):
         aws.client("s3").put_object(Bucket=bucket, Key=str(container(Path(), place, 1)), Body=numbered(lines).encode())
     assert lens.mapreduce("per-second", f"s3://{bucket}").pairs["value"].sum() == 30
+
+
+def test_a_job_counts_once_a_short_copy_that_an_archive_holds(lens, logs):
+    write(container(logs, "whole", 1), numbered(30))
+    with zipfile.ZipFile(logs / "earlier.zip", "w") as archive:
+        archive.writestr(str(container(Path(), "part", 1)), numbered(10))
+    assert lens.mapreduce("per-second", logs).pairs["value"].sum() == 30

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from emrlens.events import BYTE_ORDER_MARK, COLOUR_CODE
+from emrlens.events import BYTE_ORDER_MARK, COLOUR_CODE, HARD_SPACE
 
 _MARK = f"(?m)^{BYTE_ORDER_MARK}"  # within a line, it may be what an error is about
 
@@ -20,6 +20,12 @@ def as_text(raw: pl.Series) -> pl.Series:
 
 def uncoloured(texts: pl.Series) -> pl.Series:
     return texts.str.replace_all(f"{COLOUR_CODE}+", "") if texts.str.contains("\x1b", literal=True).any() else texts
+
+
+def spaced(texts: pl.Series) -> pl.Series:
+    """With plain spaces for hard ones, so that every character keeps its place."""
+    has_any = texts.str.contains(HARD_SPACE, literal=True).any()
+    return texts.str.replace_all(HARD_SPACE, " ", literal=True) if has_any else texts
 
 
 def only_with(words: str, text: pl.Expr) -> pl.Expr:

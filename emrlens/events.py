@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 DAY = 86_400_000_000  # times are in microseconds
 BYTE_ORDER_MARK = "\ufeff"
+HARD_SPACE = "\xa0"  # text that was copied from a page has it for a space. It is kept, and read as one
 COLOUR_CODE = "(?:\x1b\\[[0-9;]*[mK])"  # with the K that grep adds
 BLANKS = " \t\r\x0b\x0c"  # a line of only these is blank, and is no event
 LEVELS = ("TRACE", "DEBUG", "INFO", "WARN", "ERROR", "FATAL")

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from emrlens.diagnose.signals import HISTORY, Signal, any_signal
-from emrlens.events import COLOUR_CODE, HISTORY_FIELDS, Origin
+from emrlens.events import COLOUR_CODE, HARD_SPACE, HISTORY_FIELDS, Origin
 from emrlens.query.filters import Exists, Filter, OneOf, Or, Regex
 from emrlens.store.protocol import Snapshot, StoredLog
 
@@ -129,7 +129,7 @@ class Evidence:
         events = self.snapshot.within(lines, where, _FIELDS, last_lines).select("generation", "line", "time", *_FIELDS)
         for generation, number, time, inferred, level, noise, exception, text, fields in events.iter_rows():
             log, before = about[generation]
-            text = _COLOUR_CODE.sub("", text) if "\x1b" in text else text
+            text = (_COLOUR_CODE.sub("", text) if "\x1b" in text else text).replace(HARD_SPACE, " ")
             said, record = unpacked(text, fields)
             lines[generation].append(
                 Line(log, before + number, time, not inferred, level, noise, exception, said, said is text, record)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from emrlens.columns import spaced
 from emrlens.dialects import Dialect
 from emrlens.events import LEVEL_WORDS, LEVELS, Depth
 from emrlens.parsers import access, headers, traces
@@ -46,7 +47,8 @@ def parse_events(
     if depth == Depth.TEXT:
         return Events(whole, whole.shapes.is_null().to_frame("is_json"), rows, whole)
     is_request = whole.shapes.str.contains(access.ANY_START)
-    prose = replace(whole, shapes=pl.select(pl.when(is_request).then(pl.lit("")).otherwise(whole.shapes)).to_series())
+    prose_shapes = pl.select(pl.when(is_request).then(pl.lit("")).otherwise(whole.shapes)).to_series()
+    prose = replace(whole, shapes=spaced(prose_shapes))
     spans = headers.find_spans(prose.shapes, dialect.layouts)
     texts = prose.clipped(MAX_ANALYSED_CHARACTERS)
     shapes = spans.with_columns(shape=texts.shapes, layout=headers.own_layout_of(texts.shapes, dialect.layouts))

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from emrlens.columns import as_text, only_with, uncoloured
+from emrlens.columns import as_text, only_with, spaced, uncoloured
 from emrlens.dialects import OwnLayout
 from emrlens.events import BLANKS
 from emrlens.parsers import access
@@ -151,7 +151,7 @@ class Classifier:
 
     def _traits_of_new(self, shapes: pl.Series) -> NDArray[np.uint8]:
         # Requests have a shape each, and all play one part. A regex passes over a null.
-        new = shapes.to_frame("shape").with_columns(is_request=_has(access.ANY_START))
+        new = spaced(shapes).to_frame("shape").with_columns(is_request=_has(access.ANY_START))
         new = new.with_columns(
             written=pl.when(~pl.col("is_request")).then(_TELLING),
             kind=pl.when("is_request").then(pl.lit(Kind.OTHER_WRITER.value, pl.UInt8)),

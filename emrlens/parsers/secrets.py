@@ -1,12 +1,13 @@
 """Masking of credentials. A rule treats all digits alike, so that shapes show which texts hold a secret."""
 
 import re
+from itertools import chain
 from typing import NamedTuple
 
 import polars as pl
 
-from emrlens.columns import on_all_cores
-from emrlens.events import COLOUR_CODE
+from emrlens.columns import on_all_cores, spaced
+from emrlens.events import COLOUR_CODE, HARD_SPACE
 from emrlens.shapes import ShapedTexts
 
 MASK = "***"
@@ -107,8 +108,8 @@ _CUT_OFF_URL = re.compile(r"""://[^\s/:@\[]{0,200}:(?!\d{1,5}(?:\W|\Z))([^\s"@]{
 
 def mask_secrets(texts: ShapedTexts, is_cut: pl.Series) -> ShapedTexts:
     """`is_cut` marks the texts that the end of a file cut short."""
-    suspects = texts.shapes.to_frame("shape").with_row_index("number")
-    suspects = suspects.filter(on_all_cores(texts.shapes, pl.col("text").str.contains(_any_hint())))
+    suspects = spaced(texts.shapes).to_frame("shape").with_row_index("number")
+    suspects = suspects.filter(on_all_cores(suspects["shape"], pl.col("text").str.contains(_any_hint())))
     rules_of: dict[int, list[re.Pattern[str]]] = {}
     for rule in RULES if suspects.height else ():
         for number, shape in suspects.filter(pl.col("shape").str.contains(_any_case(rule.hint))).iter_rows():
@@ -126,7 +127,7 @@ def mask_secrets(texts: ShapedTexts, is_cut: pl.Series) -> ShapedTexts:
     masked = []
     for row, number, text in zip(rows, texts.shape_numbers.gather(rows), texts.restore(rows), strict=True):
         for regex in (*rules_of.get(number, ()), *([_CUT_OFF_URL] if row in cut_in_url else ())):
-            text = regex.sub(_hide, text)
+            text = _hidden(regex, text)
         masked.append(text)
     return texts.replaced(rows, masked)
 
@@ -146,6 +147,7 @@ def _any_case(regex: str) -> str:
     return f"(?i){regex}".replace(r"\s", r" \t\n")
 
 
-def _hide(found: re.Match[str]) -> str:
-    start, end = found.span(found.lastindex or 0)
-    return found.string[found.start() : start] + MASK + found.string[end : found.end()]
+def _hidden(regex: re.Pattern[str], text: str) -> str:
+    secrets = (found.span(found.lastindex or 0) for found in regex.finditer(text.replace(HARD_SPACE, " ")))
+    edges = [0, *chain.from_iterable(secrets), len(text)]
+    return MASK.join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))

@@ -85,10 +85,11 @@ def test_files_that_were_joined_with_their_byte_order_marks_give_the_same_events
         lambda line: f"\x1b[31m{line}\x1b[0m",
         lambda line: f"\x1b[01;31m\x1b[K{line}\x1b[m\x1b[K",
         lambda line: re.sub(r'"[^"]*"|^[\w.]+(?:Error|Exception)', "\x1b[1;35m\\g<0>\x1b[0m", line),
+        lambda line: line.replace("\t", "    ").replace(" ", "\xa0"),
     ],
-    ids=["lines", "grep", "python"],
+    ids=["lines", "grep", "python", "from-a-page"],
 )
-def test_coloured_traces_are_the_same_errors(paint):
+def test_coloured_and_pasted_traces_are_the_same_errors(paint):
     text = f"25/03/01 04:00:07 ERROR Executor: failed\n{JAVA}\n{SPARK_INFO}\n{PYTHON}\n"
     coloured, plain = (
         [(it["line"], it["level"], it["exception"], it["fingerprint"]) for it in events_of(content)]

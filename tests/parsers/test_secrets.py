@@ -69,3 +69,9 @@ def test_the_digits_of_a_secret_are_not_stored_either(lens, logs):
     lens.ingest(write(logs / "app.log", "password=73915528460173\nport=82604417395521\n"))
     assert b"82604417395521" in store_bytes(lens)
     assert b"73915528460173" not in store_bytes(lens)
+
+
+@pytest.mark.parametrize("line", [line for line in LINES if "AWS_SECRET" not in line])
+def test_hard_spaces_hide_no_secret_and_are_kept(line):
+    pasted = line.replace(" ", "\xa0")
+    assert [it["text"] for it in events_of(pasted.replace("SECRET", KEY))] == [pasted.replace("SECRET", MASK)]

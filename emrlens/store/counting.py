@@ -29,7 +29,8 @@ def counted_in(segment: Segment, rows: pl.Series, plan: Plan) -> pl.DataFrame:
     cuts, by_shape = Cuts(segment.shapes(few), few), [*(it for it in keys if it not in few), "shape"]
     events = segment.read(rows, [*needed(plan, by_shape), *["digits"] * cuts.has_digits])
     digits = cuts.digits_of(events)
-    counts = cuts.filled(_counted(events.hstack(digits), plan, [*by_shape, *(it.name for it in digits)]))
+    events = events.with_columns(cuts.first_alike(events["shape"]), *digits)
+    counts = cuts.filled(_counted(events, plan, [*by_shape, *(it.name for it in digits)]))
     return as_text(merged(counts, plan._replace(by=tuple(keys))), keys)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from functools import cache
+from itertools import chain
 
 import polars as pl
 
@@ -61,6 +62,13 @@ class Cuts:
             if field != "mask"
         }
         self.has_digits = any(cut["within"].sum() for cut in self._cuts.values())
+
+    def first_alike(self, numbers: pl.Series) -> pl.Series:
+        """For each of these shapes, the first that has the same in every field. Far fewer are left to group by."""
+        cuts = (cut.select(pl.col("is_json", "shape").name.suffix(field)) for field, cut in self._cuts.items())
+        values = pl.DataFrame([*self._shapes, *chain(*cuts)])
+        firsts = values.with_row_index("first").select(pl.first("first").over(values.columns)).to_series()
+        return firsts.gather(numbers).alias(numbers.name)
 
     def digits_of(self, events: pl.DataFrame) -> list[pl.Series]:
         """A column for each field but the mask. The events have `shape`, and `digits` if it `has_digits`."""

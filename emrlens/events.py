@@ -4,7 +4,8 @@ import re
 from enum import IntEnum
 from typing import NamedTuple
 
-DAY = 86_400_000_000  # times are in microseconds
+HOUR = 3_600_000_000  # times are in microseconds
+DAY = 24 * HOUR
 BYTE_ORDER_MARK = "\ufeff"
 HARD_SPACE = "\xa0"  # text that was copied from a page has it for a space. It is kept, and read as one
 COLOUR_CODE = "(?:\x1b\\[[0-9;]*[mK])"  # with the K that grep adds

@@ -131,5 +131,5 @@ def rows_of(*arguments):
 
 
 def always_in_files():
-    """Within it, this process writes even a small segment as files."""
-    return patch("emrlens.store.sink._SMALL_BYTES", 0)
+    """Within it, this process writes even a small segment as files, with a tally."""
+    return patch.multiple("emrlens.store.sink", _SMALL_BYTES=0, _WORTH_A_TALLY=0)

@@ -8,14 +8,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from emrlens.events import DAY
+from emrlens.events import DAY, HOUR
 from emrlens.parsers.layouts.parts import MONTH
 from emrlens.shapes import ShapedTexts
 
 Numbers = NDArray[np.int64]
 
 SECOND = 1_000_000
-_HOUR = 3600 * SECOND
 # A stamp without a year may be this far ahead of its file's time, through zones and unset clocks.
 _AHEAD_OF_FILE = 2 * DAY
 
@@ -144,7 +143,7 @@ def _from_zone(times: pl.Series, zone: str) -> Numbers:
         return zoned.cast(pl.Int64)
 
     # A time that the clocks skipped was written by one that had not been put forward yet.
-    return converted(times).fill_null(converted(times - 2 * _HOUR) + 2 * _HOUR).to_numpy()
+    return converted(times).fill_null(converted(times - 2 * HOUR) + 2 * HOUR).to_numpy()
 
 
 def in_the_right_hour(rows: pl.DataFrame, earlier: pl.Series, zone: str) -> pl.Series:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from emrlens.events import HOUR
 from emrlens.exceptions import QueryError
 from emrlens.query.filters import Compare
 from emrlens.query.moments import as_time, parse_moment
@@ -17,7 +18,6 @@ from emrlens.store.protocol import Snapshot
 _EXAMPLE_FIELDS = ("level", "text", "path", "line")
 _BY_PATTERN = ("pattern",)
 _STEPS_IN_A_POINT = 4  # intervals start at round times, so several make up a point of the trend
-_HOUR = 3_600_000_000
 
 
 class PatternReport(NamedTuple):
@@ -65,7 +65,8 @@ def _counted(snapshot: Snapshot, question: Question) -> tuple[pl.DataFrame, tupl
     """With the times for the report."""
     span = snapshot.span(question.where)
     first, last = span or (0, 0)
-    plan = Plan(question.where, _BY_PATTERN, (last - first) // (TREND_POINTS * _STEPS_IN_A_POINT) + 1, examples=True)
+    step = (last - first) // (TREND_POINTS * _STEPS_IN_A_POINT) + 1
+    plan = Plan(question.where, _BY_PATTERN, step // HOUR * HOUR or step, examples=True)  # hours are counted already
     point = (pl.col("first_seen").dt.epoch("us") - first) * TREND_POINTS // (last - first + 1)
     counts = snapshot.aggregate(plan).with_columns(point=point).sort("example")
     return counts.group_by("pattern").agg(*merging(plan), trend_of(pl.col("point"))), span or ()
@@ -75,7 +76,7 @@ def _compared(snapshot: Snapshot, question: Question) -> tuple[pl.DataFrame, tup
     """Against as long a time before the window. Without a start, it is the last hour or half of the matches."""
     first, last = snapshot.span(question._replace(since=None).where) or (0, 0)
     end = last + 1 if question.until is None else question.until
-    start = end - min(_HOUR, (end - first) // 2) if question.since is None else question.since
+    start = end - min(HOUR, (end - first) // 2) if question.since is None else question.since
     earlier = max(first, start - (end - start))
     if not earlier < start < end and last:
         raise QueryError(

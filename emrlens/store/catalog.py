@@ -36,6 +36,7 @@ CREATE TABLE segments (
     has_requests INTEGER NOT NULL, has_json INTEGER NOT NULL, digest TEXT NOT NULL,
     first_sequence INTEGER NOT NULL, last_sequence INTEGER NOT NULL,
     days TEXT NOT NULL,  -- a JSON list of those that have events, counted from 1970. One stray date widens no search
+    has_tally INTEGER NOT NULL DEFAULT 0,
     event_stream BLOB, shape_stream BLOB  -- Arrow, in place of a small segment's files
 );
 CREATE TABLE retired (name TEXT PRIMARY KEY) WITHOUT ROWID;  -- segments that only earlier snapshots still read
@@ -51,7 +52,10 @@ PRAGMA user_version = {FORMAT};
 COMMIT;
 """
 # From each earlier format to the next. The first writer makes the change, and readers take either.
-_MIGRATIONS = {3: "ALTER TABLE segments ADD event_stream BLOB; ALTER TABLE segments ADD shape_stream BLOB;"}
+_MIGRATIONS = {
+    3: "ALTER TABLE segments ADD has_tally INTEGER NOT NULL DEFAULT 0;"
+    " ALTER TABLE segments ADD event_stream BLOB; ALTER TABLE segments ADD shape_stream BLOB;"
+}
 
 
 def open_to_write(folder: Path, is_durable: bool) -> sqlite3.Connection:

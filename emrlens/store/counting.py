@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from emrlens.columns import distinct
 from emrlens.parsers.patterns import Patterns
 from emrlens.query.fields import NOT_TEXT, Derived, root_of, value_of
 from emrlens.query.plans import Plan, counted, merged
@@ -20,7 +21,7 @@ def stored_root(field: str) -> str:
 def counted_in(segment: Segment, rows: pl.Series, plan: Plan) -> pl.DataFrame:
     """Until the reduce, the generation stands for origins and the mask for the pattern."""
     keys = stand_ins(plan)
-    if len(rows) == segment.events and (counts := segment.counts_for(plan)) is not None:
+    if len(rows) == segment.events and (counts := segment.counts_for(plan._replace(by=tuple(keys)))) is not None:
         return counts
     few = [key for key in keys if key in ("mask", "logger", "thread")]
     if not few:
@@ -45,7 +46,10 @@ def reduced(
     counts = pl.concat(parts or [counted_of(empty(needed(plan, stand_ins(plan))), plan)], how="diagonal_relaxed")
     counts = with_origins(counts, connection, set(map(root_of, plan.by)))
     counts = counts.with_columns(value_of(field) for field in plan.by if root_of(field) in ORIGIN_FIELDS)
-    return merged(counts.with_columns(pattern=patterns.ids_of(counts["mask"])) if patterns else counts, plan)
+    if patterns:
+        masks, numbers = distinct(counts["mask"])
+        counts = counts.with_columns(patterns.ids_of(masks).gather(numbers))
+    return merged(counts, plan)
 
 
 def stand_ins(plan: Plan) -> list[str]:

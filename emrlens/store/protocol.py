@@ -77,7 +77,8 @@ class Written(NamedTuple):
     has_requests: bool = False
     has_json: bool = False
     digest: str = ""  # of its files or streams
-    days: str = "[]"  # as in the catalog, like the next
+    days: str = "[]"  # as in the catalog, like the next two
+    has_tally: bool = False
     streams: tuple[bytes, bytes] | None = None
     pieces: Sequence[Piece] = ()
     refused: tuple[tuple[int, str], ...] = ()  # generations that it could not take whole, and why

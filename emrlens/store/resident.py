@@ -23,7 +23,6 @@ _REST = 10  # times as long as making it took
 _FEW = 8  # to put another condition to rows that an index gave is worth it for less than an eighth of all
 _SPARSE = ["host", "attempt", "fields", "exception", "fingerprint"]  # as text, even a null takes 16 bytes
 _MINUTE = 60_000_000
-_TALLIED = Plan(EVERYTHING, ("level",), _MINUTE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +35,7 @@ class Resident(Segment):
     indexes: dict[str, Postings]
     tally: pl.DataFrame
     is_in_order: ClassVar[bool] = True
+    tallied: ClassVar[Plan] = Plan(EVERYTHING, ("level",), _MINUTE)
 
     def shapes_that_may_have(self, text: str) -> tuple[pl.Series, bool] | None:
         return self.words.shapes_with(text)
@@ -54,10 +54,8 @@ class Resident(Segment):
     def all_rows(self) -> pl.Series:
         return self.rows["row"]
 
-    def counts_for(self, plan: Plan) -> pl.DataFrame | None:
-        if plan.sums or plan.examples or not set(plan.by) <= set(_TALLIED.by) or (plan.every or 0) % _MINUTE:
-            return None
-        return self.tally.with_columns(pl.col("interval") // plan.every * plan.every) if plan.every else self.tally
+    def _tally(self) -> pl.DataFrame:
+        return self.tally
 
     def _shapes(self, columns: list[str]) -> pl.DataFrame:
         return pl.DataFrame(list(map(self.distinct.get_column, columns)))
@@ -142,6 +140,7 @@ def resident_of(segments: Sequence[Segment]) -> Resident:
         first_sequence=0,
         last_sequence=0,
         days="[]",
+        has_tally=True,
         replaced_from={},
         covers={it.id: it for it in segments},
         rows=rows,
@@ -149,7 +148,7 @@ def resident_of(segments: Sequence[Segment]) -> Resident:
         words=Words(distinct["shape"]),
         digits=Digits(rows["digits"]),
         indexes={column: Postings.of(rows.select(column, "row")) for column in ("shape", "generation", "level")},
-        tally=counted(rows, _TALLIED),
+        tally=counted(rows, Resident.tallied),
     )
 
 

@@ -14,9 +14,10 @@ import polars as pl
 import polars.selectors as cs
 from xxhash import xxh3_64_hexdigest
 
-from emrlens.events import DAY, EXTRA_PREFIX, LEVELS, REQUEST_KEYS
+from emrlens.events import DAY, EXTRA_PREFIX, HOUR, LEVELS, REQUEST_KEYS
 from emrlens.exceptions import StoreError
 from emrlens.query.fields import is_extra
+from emrlens.query.filters import EVERYTHING
 from emrlens.query.plans import Plan
 from emrlens.store.catalog import SEGMENTS
 from emrlens.store.cutting import HEADER_FIELDS, with_fields
@@ -25,7 +26,7 @@ OWN_ORIGINS = ("host", "attempt")  # a record can state these where its log's pa
 COLUMNS = ("generation", "line", "time", "time_inferred", "level", *OWN_ORIGINS, "exception", "fingerprint", "noise")
 NO_ROWS = pl.Series("row", [], pl.UInt32)
 _PARTS = ("events", "shapes")
-_DESCRIBED_BY = 9  # columns of the catalog, between the name and the streams
+_IN_FORMAT_3 = 9  # columns of the catalog after a segment's name
 _ROW_BITS = 32
 _TEXT, _TIME = pl.String(), pl.Datetime("us", "UTC")
 _TIMES = ("time", "first_seen", "last_seen", "interval")
@@ -51,12 +52,14 @@ class Segment:
     first_sequence: int
     last_sequence: int
     days: str
+    has_tally: bool
     replaced_from: dict[int, int]  # generation -> the first of its lines here that no longer counts
     is_in_order: ClassVar[bool] = False  # of time, generation and line
+    tallied: ClassVar[Plan] = Plan(EVERYTHING, ("mask", "level"), HOUR, examples=True)
 
     @property
     def files(self) -> list[Path]:
-        return files_of(self.stem)
+        return files_of(self.stem, has_tally=self.has_tally)
 
     def size(self) -> int:
         """In bytes, as stored."""
@@ -70,7 +73,7 @@ class Segment:
         return any(first < (day + 1) * DAY and day * DAY <= last for day in json.loads(self.days))
 
     def as_stored(self, part: str) -> pl.DataFrame:
-        """Its "events", even those that no longer count, or its "shapes"."""
+        """Its "events", even those that no longer count, its "shapes" or its "tally"."""
         with self._reading():
             return self._scan(part).collect(engine="in-memory")
 
@@ -86,7 +89,7 @@ class Segment:
         return pl.int_range(self.events, dtype=pl.UInt32, eager=True).alias("row")
 
     def shapes_that_may_have(self, text: str) -> tuple[pl.Series, bool] | None:
-        """Their numbers, and whether they surely do. This and the next three give None if no index can tell."""
+        """Their numbers, and whether they surely do. This and the next two give None if no index can tell."""
         return None
 
     def rows_with_digits(self, run: str) -> pl.Series | None:
@@ -97,8 +100,13 @@ class Segment:
         return None
 
     def counts_for(self, plan: Plan) -> pl.DataFrame | None:
-        """What the plan's map gives for all its events, or finer."""
-        return None
+        """What the plan's map gives for all its events, or finer, if its tally tells."""
+        own = self.tallied
+        is_finer = set(plan.by) <= set(own.by) and not (plan.every or 0) % (own.every or 1)
+        if not (self.has_tally and is_finer) or plan.sums or plan.examples > own.examples:
+            return None
+        tally = self._tally()
+        return tally.with_columns(pl.col("interval") // plan.every * plan.every) if plan.every else tally
 
     def masks(self) -> pl.Series:
         """Of the events that still count."""
@@ -143,6 +151,10 @@ class Segment:
         with self._reading():
             return found.hstack(self._scan("events").select("sequence").collect()[rows])
 
+    def _tally(self) -> pl.DataFrame:
+        tally = self.as_stored("tally")
+        return tally.with_columns(example=self.references(tally["example"]))
+
     def _shapes(self, columns: list[str]) -> pl.DataFrame:
         with self._reading():
             return self._scan("shapes").select(columns).collect(engine="in-memory")
@@ -176,7 +188,7 @@ class Segment:
 class SmallSegment(Segment):
     """One that is kept in the catalog."""
 
-    streams: tuple[bytes, ...]
+    streams: Sequence[bytes]
 
     @property
     def files(self) -> list[Path]:
@@ -201,8 +213,8 @@ class SmallSegment(Segment):
         return dict(zip(_PARTS, map(pl.read_ipc_stream, self.streams), strict=True))
 
 
-def files_of(stem: str) -> list[Path]:
-    return [Path(f"{stem}.{part}.parquet") for part in _PARTS]
+def files_of(stem: str, *, has_tally: bool) -> list[Path]:
+    return [Path(f"{stem}.{part}.parquet") for part in (*_PARTS, *["tally"] * has_tally)]
 
 
 def digest_of(parts: Iterable[bytes]) -> str:
@@ -237,9 +249,9 @@ def stored_segments(folder: Path, connection: sqlite3.Connection) -> dict[int, S
         replaced[segment] = dict(json.loads(pairs))
     start, found = str(folder / SEGMENTS), {}
     for number, name, *rest in connection.execute("SELECT * FROM segments ORDER BY last_time DESC"):
-        streams = tuple(filter(None, rest[_DESCRIBED_BY:]))
-        fields: list[Any] = [number, f"{start}/{name}", *rest[:_DESCRIBED_BY], replaced[number]]
-        found[number] = SmallSegment(*fields, streams=streams) if streams else Segment(*fields)
+        has_tally, *streams = rest[_IN_FORMAT_3:] or [False]
+        fields: list[Any] = [number, f"{start}/{name}", *rest[:_IN_FORMAT_3], has_tally, replaced[number]]
+        found[number] = SmallSegment(*fields, streams=streams) if any(streams) else Segment(*fields)
     return found
 
 

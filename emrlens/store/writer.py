@@ -102,7 +102,14 @@ class EmbeddedWriter(Lookups):
 
 
 def add_segment(sql: sqlite3.Connection, written: Written, first_sequence: int, last_sequence: int) -> int | None:
-    row = [*written[:7], first_sequence, last_sequence, written.days, *(written.streams or (None, None))]
+    row = [
+        *written[:7],
+        first_sequence,
+        last_sequence,
+        written.days,
+        written.has_tally,
+        *(written.streams or (None, None)),
+    ]
     segment = sql.execute(f"INSERT INTO segments VALUES (NULL{', ?' * len(row)})", row).lastrowid
     sql.executemany(f"INSERT INTO pieces VALUES (?, {segment}, ?, ?, NULL)", written.pieces)
     return segment

@@ -35,13 +35,14 @@ def cut(path):
 
 
 @pytest.mark.parametrize("damage", [flip, cut, lambda path: path.unlink()])
-@pytest.mark.parametrize("part", ["events", "shapes"])
+@pytest.mark.parametrize("part", ["events", "shapes", "tally"])
 @pytest.mark.every_store("in-files")
 def test_damaged_segments_are_found_and_read_again(lens, stored, damage, part):
     assert run("check").stdout == "The store is sound.\n"
     for file in sorted(lens.home.rglob(f"*.{part}.parquet"), key=lambda it: it.stat().st_mtime_ns)[:2]:
         damage(file)
-    assert damage is flip or "Run: emrlens check" in run("search", "row", "-n", 0).stderr
+    query = "* | stats count by level" if part == "tally" else "row"
+    assert damage is flip or "Run: emrlens check" in run("search", query, "-n", 0).stderr
     assert [run("check", *options).returncode for options in (["--dry-run"], [], ["--dry-run"])] == [1, 0, 0]
     assert comparable(lens) == stored
 

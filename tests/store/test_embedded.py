@@ -5,10 +5,11 @@ import stat
 import subprocess
 import time
 from contextlib import closing
+from datetime import UTC, datetime, timedelta
 
 import psutil
 import pytest
-from helpers import EMRLENS, numbered, run, texts, write
+from helpers import EMRLENS, always_in_files, ingested, numbered, run, texts, write
 
 from emrlens import Lens, StoreError
 from emrlens.ingest.run import _WORTH_PROCESSES
@@ -134,3 +135,17 @@ def test_only_a_large_commit_makes_files(lens, logs):
     assert list(lens.home.rglob("*.parquet")) == []
     lens.ingest(write(logs / "large.log", numbered(10_000)))
     assert (len(list(lens.home.rglob("*.parquet"))), lens.count("row")) == (2, 10_100)
+
+
+def test_a_tally_answers_as_the_events_do(tmp_path, logs):
+    kinds = ("INFO [a] b.C: wrote {} rows", "WARN [a] b.C: slow by {} s", "ERROR [a] b.C: wrote {} rows")
+    times = (datetime(2025, 3, 1, tzinfo=UTC) + timedelta(minutes=37 * number) for number in range(400))
+    write(logs / "a.log", "".join(f"{it:%F %T},000 {kinds[n * n % 7 % 3].format(n)}\n" for n, it in enumerate(times)))
+    plain = ingested(tmp_path / "plain", logs)
+    with always_in_files():
+        tallied = ingested(tmp_path / "tallied", logs)
+    for pipe in ("count", "count by level, bin(1d)", "count by pattern, bin(3h)", "count by level, bin(90m)"):
+        assert tallied.search(f"* | stats {pipe}").equals(plain.search(f"* | stats {pipe}"))
+    assert tallied.patterns().equals(plain.patterns())
+    next(tallied.home.rglob("*.events.parquet")).unlink()
+    assert tallied.search("* | stats count by level")["count"].sum() == 400

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -130,6 +131,8 @@ def rows_of(*arguments):
     return [json.loads(line) for line in result.stdout.splitlines()]
 
 
+@contextmanager
 def always_in_files():
     """Within it, this process writes even a small segment as files, with a tally."""
-    return patch.multiple("emrlens.store.sink", _SMALL_BYTES=0, _WORTH_A_TALLY=0)
+    with patch("emrlens.store.sink._SMALL_BYTES", 0), patch("emrlens.store.filing._WORTH_A_TALLY", 0):
+        yield

@@ -6,7 +6,7 @@ logs, origins, cutting, counting, neighbours    what both use: the catalog's loo
 embedded   Parquet segments and a SQLite catalog in one folder, made of:
   catalog    the schema, and opening it
   writer     the lock, and commits
-  sink       writing a segment, in any process
+  sink       writing a segment, in any process; `filing` lays out its files
   snapshot   queries, over every `segment`, decided by `matching` with `fitting` and `truths`
   resident   the events that a server keeps in memory, with `indexes`; and `lending`, its connections
   checking   finding damage, and setting it aside

@@ -14,10 +14,11 @@ import polars as pl
 
 from emrlens.shapes import ShapedTexts
 from emrlens.store import catalog
+from emrlens.store.filing import sync
 from emrlens.store.logs import note_pruned
 from emrlens.store.protocol import Written
 from emrlens.store.segment import Segment, whole
-from emrlens.store.sink import sync, write_segment
+from emrlens.store.sink import write_segment
 from emrlens.store.writer import EmbeddedWriter, add_segment
 
 Opener = Callable[[], AbstractContextManager[EmbeddedWriter]]

@@ -29,7 +29,10 @@ def as_expression(truth: Truth) -> pl.Expr:
 
 def has_shape(numbers: pl.Series, among: int) -> Truth:
     """`among` is how many shapes there are."""
-    return bool(len(numbers)) if len(numbers) in (0, among) else pl.col("shape").is_in(numbers.implode())
+    if len(numbers) in (0, among):
+        return bool(len(numbers))
+    shape = pl.col("shape")
+    return (shape >= numbers.min()) & shape.is_in(numbers.implode())  # statistics can answer the first
 
 
 def _combined(truths: Sequence[Truth], operator: Callable[[pl.Expr, pl.Expr], pl.Expr], *, decisive: bool) -> Truth:

@@ -3,7 +3,7 @@ import re
 from contextlib import nullcontext
 
 import pytest
-from helpers import always_in_files, at, numbered, stored, write
+from helpers import always_in_files, at, numbered, stored, texts, write
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -95,6 +95,14 @@ def test_context_follows_the_log_across_segments_and_stays_in_it(lens, logs):
     found = lens.search("/row [28]$/", context=1)
     assert found.select("line", "match", "after_gap").rows() == [(2, False, False), (3, True, False), (4, False, False), (8, False, True), (9, True, False)]  # fmt: skip
     assert lens.search("nothing", context=2).is_empty()
+
+
+def test_lines_with_and_without_ids_are_found_in_their_order(lens, logs):
+    ids = ("none", "container_1740801000000_0007_01_00000{}", "application_1740801000000_000{}", "part_01_00000{}")
+    lines = [f"25/03/01 04:00:07 {'WARN' if n % 5 else 'INFO'} A: {ids[n % 4].format(n % 7)}" for n in range(140)]
+    lens.ingest(write(logs / "a.log", "\n".join(lines)))
+    for word in ("_01_000003", "1740801000000_0007", "application_", "none", "a:"):
+        assert texts(lens, f'"{word}"') == [line for line in lines if word in line.lower()]
 
 
 WORDS = ["a1", "a2", "10", "01", "1", "é", "B", "b.1", "-"]

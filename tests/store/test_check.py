@@ -112,5 +112,6 @@ def test_a_store_of_every_released_format_opens_whole(lens, logs, number, is_wri
         1,
         [(None, 2, 200)],
     )
+    assert lens.patterns(limit=0)["count"].sum() == lens.search("* | stats count by level")["count"].sum() == 1085
     assert lens.why().failed[0].cause.text == "Caused by: java.lang.OutOfMemoryError: Java heap space"
     assert ([it.rule for it in lens.alerts().history()], list(lens.alerts().silences())) == (["ada"], ["slow-step"])

@@ -19,7 +19,7 @@ from emrlens.store.protocol import Store
 _log = logging.getLogger(__name__)
 _RETRY_SECONDS = 5
 _PAUSE_SECONDS = 0.05
-_REST, _LONGEST_REST_SECONDS = 3, 2
+_REST, _LONGEST_REST_SECONDS = 3, 4
 _LONGEST_JUMP_SECONDS = 86_400
 _COMPACT_SECONDS, _PRUNE_SECONDS = 2, 600
 

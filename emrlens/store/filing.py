@@ -37,7 +37,7 @@ def write_files(stem: str, events: pl.DataFrame, shapes: pl.DataFrame) -> list[P
         compression_level=1,
         use_dictionary=_REPETITIVE,
         column_encoding=_RISING,
-        write_statistics=["level", "time", "line", "fingerprint", "shape"],
+        write_statistics=["level", "time", "line", "fingerprint", "shape", "generation"],
     )
     _write(
         files[1],

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -27,6 +28,7 @@ COLUMNS = ("generation", "line", "time", "time_inferred", "level", *OWN_ORIGINS,
 NO_ROWS = pl.Series("row", [], pl.UInt32)
 _PARTS = ("events", "shapes")
 _IN_FORMAT_3 = 9  # columns of the catalog after a segment's name
+_SKIPPED_ROWS = 50_000
 _ROW_BITS = 32
 _TEXT, _TIME = pl.String(), pl.Datetime("us", "UTC")
 _TIMES = ("time", "first_seen", "last_seen", "interval")
@@ -164,7 +166,11 @@ class Segment:
             return self._scan("events").with_row_index("row").filter(wanted).select("row", *more).collect()
 
     def _rows(self, rows: pl.Series, columns: list[str]) -> pl.DataFrame:
-        """They are in rising order."""
+        """They are in rising order. Long stretches between them are not read."""
+        edges = [0, *(rows.diff() > _SKIPPED_ROWS).arg_true(), len(rows)]
+        return pl.concat(self._near_rows(rows[start:end], columns) for start, end in pairwise(edges))
+
+    def _near_rows(self, rows: pl.Series, columns: list[str]) -> pl.DataFrame:
         first, last = (rows[0], rows[-1]) if len(rows) else (0, -1)
         with self._reading():
             events = self._scan("events").select(columns).slice(first, last - first + 1).collect(engine="in-memory")

@@ -2,9 +2,10 @@
 
 import json
 import sqlite3
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from contextvars import copy_context
 from functools import partial
@@ -39,6 +40,7 @@ _FEW_LOGS = 5000
 _NEAR = 100_000  # rows
 _ADDED_AT_ONCE = 500_000  # events
 _REMEMBERED_SEGMENTS, _REMEMBERED_ROWS, _REMEMBERED_THINGS = 2000, 10_000_000, 16
+_OF_THREAD = threading.local()
 _LATELY: dict[str, tuple[object, object]] = {}
 _KNOWN_MASKS: dict[object, pl.Series] = {}
 
@@ -239,10 +241,16 @@ def _each(items: Iterable[_Item], answer: Callable[[_Item], _Answer]) -> list[_A
         deadlines.check()
         return answer(item)
 
-    if len(items := list(items)) < 2:  # polars keeps its compiled regexes for as long as a thread lives
+    if len(items := list(items)) < 2:
         return list(map(in_time, items))
-    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        return [it.result() for it in [pool.submit(copy_context().run, in_time, item) for item in items]]
+    # polars keeps its compiled regexes for as long as a thread lives. Each caller has its own, and holds up no other.
+    if not hasattr(_OF_THREAD, "helpers"):
+        _OF_THREAD.helpers = ThreadPoolExecutor(pl.thread_pool_size())
+    futures = [_OF_THREAD.helpers.submit(copy_context().run, in_time, item) for item in items]
+    try:
+        return [it.result() for it in futures]
+    finally:
+        wait([it for it in futures if not it.cancel()])
 
 
 def _lately(name: str, version: object, make: Callable[[], _Answer]) -> _Answer:

@@ -137,6 +137,12 @@ def test_only_a_large_commit_makes_files(lens, logs):
     assert (len(list(lens.home.rglob("*.parquet"))), lens.count("row")) == (2, 10_100)
 
 
+def test_rows_far_apart_in_a_segment_are_read(lens, logs):
+    lens.ingest(write(logs / "a.log", numbered(170_000)))
+    found = lens.search("line:1 OR line:2 OR line:90000 OR line:170000")
+    assert found["text"].to_list() == [numbered(1, number).rstrip() for number in (0, 1, 89_999, 169_999)]
+
+
 def test_a_tally_answers_as_the_events_do(tmp_path, logs):
     kinds = ("INFO [a] b.C: wrote {} rows", "WARN [a] b.C: slow by {} s", "ERROR [a] b.C: wrote {} rows")
     times = (datetime(2025, 3, 1, tzinfo=UTC) + timedelta(minutes=37 * number) for number in range(400))

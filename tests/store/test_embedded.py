@@ -139,7 +139,7 @@ def test_only_a_large_commit_makes_files(lens, logs):
 
 def test_rows_far_apart_in_a_segment_are_read(lens, logs):
     lens.ingest(write(logs / "a.log", numbered(170_000)))
-    found = lens.search("line:1 OR line:2 OR line:90000 OR line:170000")
+    found = lens.search("line:1 OR line:2 OR line:90000 OR line:170000").sort("line")
     assert found["text"].to_list() == [numbered(1, number).rstrip() for number in (0, 1, 89_999, 169_999)]
 
 

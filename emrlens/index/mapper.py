@@ -29,7 +29,7 @@ from emrlens.store.protocol import Generation, Sink, Written
 _LINE_WEIGHT, _ROW_WEIGHT = 40, 20
 _SAMPLED = 101  # lines are counted in one byte of so many. It is a prime, so short lines cannot all slip through
 _BATCH_WEIGHT = 8_000_000
-_SEGMENT_WEIGHT = 26_000_000  # of shapes, digits and rows, which is some 75 MB of ordinary logs
+_SEGMENT_WEIGHT = 30_000_000  # of shapes, digits and rows, which is some 85 MB of ordinary logs
 _MILLISECOND = 1000
 _classifier_for = lru_cache(16)(Classifier)  # what one remembers serves every task of this process
 

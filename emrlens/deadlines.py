@@ -48,6 +48,7 @@ class Budget:
 
 
 _CURRENT: ContextVar[Budget | None] = ContextVar("budget", default=None)
+CAN_WAIT = ContextVar("can_wait", default=False)  # then a query reads one segment at a time
 
 
 def check(*, is_working: bool = True) -> None:

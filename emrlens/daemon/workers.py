@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from pathlib import Path
 
+from emrlens import deadlines
 from emrlens.alerts import state
 from emrlens.alerts.engine import Engine
 from emrlens.alerts.rules.base import Turn
@@ -73,6 +74,7 @@ class Alerter(Worker):
         self.finishes = True  # and first sees every commit
 
     def _work(self) -> None:
+        deadlines.CAN_WAIT.set(self._built_in)
         catalogue = Catalogue.with_own(self._settings.causes)
         with state.opened(self._folder) as sql:
             with self._store.reading() as snapshot:

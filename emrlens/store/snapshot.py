@@ -241,7 +241,7 @@ def _each(items: Iterable[_Item], answer: Callable[[_Item], _Answer]) -> list[_A
         deadlines.check()
         return answer(item)
 
-    if len(items := list(items)) < 2:
+    if len(items := list(items)) < 2 or deadlines.CAN_WAIT.get():
         return list(map(in_time, items))
     # polars keeps its compiled regexes for as long as a thread lives. Each caller has its own, and holds up no other.
     if not hasattr(_OF_THREAD, "helpers"):

@@ -28,6 +28,8 @@ _KEEP_BUFFERS = {
     "ARROW_DEFAULT_MEMORY_POOL": "system",
 }
 WORKER_ENVIRONMENT = _ONE_THREAD | _KEEP_BUFFERS
+# What a thread frees then serves the others. Not for Spark, whose JVM has many threads and would inherit it.
+_ONE_ARENA = {"MALLOC_ARENA_MAX": "1", "_RJEM_MALLOC_CONF": "narenas:1,muzzy_decay_ms:0"}
 _ORPHAN_CHECK_SECONDS = 0.2
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 
@@ -60,7 +62,7 @@ class LocalEngine:
             # loky replaces a worker that grew large on some file, which is right and needs no remark.
             warnings.filterwarnings("ignore", "A worker (was restarted|stopped)", module="loky")
             self._pool = loky.ProcessPoolExecutor(
-                self.workers, initializer=_start, initargs=(os.getpid(),), env=WORKER_ENVIRONMENT
+                self.workers, initializer=_start, initargs=(os.getpid(),), env=WORKER_ENVIRONMENT | _ONE_ARENA
             )
             self._pool.submit(int)
 

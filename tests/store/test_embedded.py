@@ -1,4 +1,5 @@
 import gzip
+import os
 import resource
 import sqlite3
 import stat
@@ -108,6 +109,29 @@ def test_a_full_disk_gets_a_clear_error_and_the_next_ingest_completes(lens, many
     assert lens.count() % LINES == 0
     lens.ingest(many_logs)
     assert is_complete(lens)
+
+
+def test_a_read_only_store_is_searched_and_refuses_writes(lens, logs):
+    def run_within_permissions(*arguments):
+        as_anyone = ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-dac_override"] * (os.geteuid() == 0)
+        return subprocess.run([*as_anyone, *EMRLENS, *arguments], capture_output=True, text=True, timeout=60)
+
+    lens.ingest(write(logs / "small.log", numbered(100)))
+    lens.ingest(write(logs / "large.log", numbered(10_000)))
+    modes = {path: path.stat().st_mode for path in (lens.home, *lens.home.rglob("*"))}
+    for path, mode in modes.items():
+        path.chmod(mode & ~0o222)
+    found = run_within_permissions("search", "row", "--count")
+    refusals = [
+        run_within_permissions("ingest", write(logs / "new.log", numbered(5))),
+        run_within_permissions("prune", "--older-than", "1d"),
+    ]
+    for path, mode in modes.items():
+        path.chmod(mode)
+    assert (found.returncode, found.stdout) == (0, "10100\n")
+    for refusal in refusals:
+        assert (refusal.returncode, "cannot be" in refusal.stderr, "Traceback" in refusal.stderr) == (2, True, False)
+    assert lens.count() == 10_100
 
 
 def test_one_process_and_several_give_the_same(many_logs, tmp_path):

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from emrlens.events import DAY, HOUR
 from emrlens.parsers.layouts.parts import MONTH
+from emrlens.parsers.zone_names import ZONE_NAME, minutes_ahead_of_utc
 from emrlens.shapes import ShapedTexts
 
 Numbers = NDArray[np.int64]
@@ -20,18 +21,23 @@ _AHEAD_OF_FILE = 2 * DAY
 
 _OUT_OF_ORDER = 60 * SECOND  # as far as threads write their lines out of order
 _CLOCK = r"(?P<hour>00?):(?P<minute>00):(?P<second>00)(?:[.,](?P<fraction>0{1,6})0*)?"
-_ZONE = r"(?: ?(?P<utc>Z|UTC|GMT)| ?(?P<sign>[+-])(?P<zone_hours>00)(?::?(?P<zone_minutes>00))?)?"
+_HALF = "(?:[ \u202f]?(?P<half>[APap])[Mm])?"
+_ZONE = (
+    r"(?: ?(?P<utc>Z|UTC|GMT))?(?: ?(?P<sign>[+-])(?P<zone_hours>00?)(?::?(?P<zone_minutes>00))?)?"
+    rf"(?: ?(?P<zone_name>{ZONE_NAME})| UTC|\[[A-Za-z_/]+\])?"
+)
 _NAMED_MONTH = f"(?P<month_name>{MONTH})"
 _SYNTAXES = tuple(
     map(
         re.compile,
         (
-            rf"(?P<year>0000)[-/](?P<month>00)[-/](?P<day>00)[T ]{_CLOCK}{_ZONE}",
-            rf"(?P<year>00)/(?P<month>00)/(?P<day>00) {_CLOCK}",
+            rf"(?P<year>0000)[-/](?P<month>00)[-/](?P<day>00)[T ]{_CLOCK}{_HALF}{_ZONE}",
+            rf"(?P<year>00)/(?P<month>00)/(?P<day>00) {_CLOCK}{_HALF}{_ZONE}",
+            rf"(?P<month>00)(?P<day>00) {_CLOCK}",  # glog
             r"(?P<year>00)(?P<month>00)(?P<day>00) (?P<hour>00)(?P<minute>00)(?P<second>00)",
-            rf"(?P<day>00?)/{_NAMED_MONTH}/(?P<year>0000)[ :]{_CLOCK}{_ZONE}",
-            rf"{_NAMED_MONTH} (?P<day>00?), (?P<year>0000) {_CLOCK}.(?P<half>[AP])M",
-            rf"(?:... )?{_NAMED_MONTH} +(?P<day>00?) {_CLOCK}(?: (?P<year>0000))?",
+            rf"(?P<day>00?)/{_NAMED_MONTH}/(?P<year>0000)[ :]{_CLOCK}{_HALF}{_ZONE}",
+            rf"{_NAMED_MONTH} (?P<day>00?), (?P<year>0000) {_CLOCK}{_HALF}{_ZONE}",
+            rf"(?:... )?{_NAMED_MONTH} +(?P<day>00?) {_CLOCK}{_HALF}{_ZONE}(?: (?P<year>0000))?",
             r"(?P<epoch>0{10})(?:(?:\.|(?=(?:000)+$))(?P<fraction>0{1,6})0*)?",
         ),
     )
@@ -75,8 +81,8 @@ def to_utc(stamps: Stamps, zone: str, own_syntax: str | None = None) -> pl.Serie
         if stamp := next(filter(None, (syntax.fullmatch(shape) for syntax in syntaxes)), None):
             rows = group["row"].to_numpy()
             number = _reader(stamp, stamps.digits, stamps.starts[rows])
-            times[rows], valid[rows] = _read(stamp, number, stamps.file_times[rows])
-            local[rows] = not any(stamp.groupdict().get(part) for part in ("utc", "sign", "epoch"))
+            times[rows], valid[rows] = _read(stamp, number, stamps.file_times[rows], zone)
+            local[rows] = not any(stamp.groupdict().get(part) for part in ("utc", "sign", "zone_name", "epoch"))
     if zone != "UTC" and (local := local & valid).any():
         times[local] = _from_zone(pl.Series(times[local]), zone)
     return pl.select(time=pl.when(pl.Series(valid)).then(pl.Series(times))).to_series()
@@ -96,7 +102,7 @@ def _reader(stamp: re.Match[str], digits: NDArray[np.uint8], starts: Numbers) ->
 
 
 def _read(
-    stamp: re.Match[str], number: Callable[[str], Numbers], file_times: Numbers
+    stamp: re.Match[str], number: Callable[[str], Numbers], file_times: Numbers, zone: str
 ) -> tuple[Numbers, NDArray[np.bool_]]:
     parts = stamp.groupdict()
     fraction = number("fraction") * 10 ** (6 - len(parts.get("fraction") or ""))
@@ -104,9 +110,11 @@ def _read(
         return number("epoch") * SECOND + fraction, np.ones(len(fraction), np.bool_)
     hour, minute, second, day = number("hour"), number("minute"), number("second"), number("day")
     if half := parts.get("half"):
-        hour = hour % 12 + 12 * (half == "P")
+        hour = np.where(hour > 12, hour, hour % 12 + 12 * (half in "Pp"))
     month = number("month") + (_MONTH_NAMES.index(name) + 1 if (name := parts.get("month_name")) else 0)
     ahead = (number("zone_hours") * 60 + number("zone_minutes")) * (-1 if parts.get("sign") == "-" else 1)
+    if parts.get("zone_name") and not parts.get("sign"):
+        ahead += minutes_ahead_of_utc(parts["zone_name"], zone)
     clock = ((hour * 60 + minute - ahead) * 60 + second) * SECOND + fraction
     if year := parts.get("year"):
         midnight, valid = _midnight(number("year") + (2000 if len(year) == 2 else 0), month, day)

@@ -43,3 +43,31 @@ def test_a_log_without_times_takes_its_steps_and_else_its_files(lens, logs):
     write(logs / "loose.txt", "on its own\n", "2026-01-01")
     lens.ingest(logs)
     assert stored(lens, "time_inferred:true")["time"].to_list() == [at("2025-03-01T04:00:07"), at("2026-01-01")]
+
+
+@pytest.mark.parametrize(
+    ("stamp", "expected"),
+    [
+        ("2025-03-01 02:00:00 PM", "2025-03-01T14:00"),
+        ("2025-03-01 2:00:00pm", "2025-03-01T14:00"),
+        ("2025-03-01 12:30:00 AM", "2025-03-01T00:30"),
+        ("2025-03-01 12:30:00 PM", "2025-03-01T12:30"),
+        ("2025-03-01 14:00:00 PM", "2025-03-01T14:00"),
+        ("2025-03-01 10:00:00 PST", "2025-03-01T18:00"),
+        ("2025-07-01 10:00:00.250 CEST", "2025-07-01T08:00:00.250"),
+        ("2025/03/01 02:00:00 PM EST", "2025-03-01T19:00"),
+        ("2025-03-01 10:00:00+01", "2025-03-01T09:00"),
+        ("2025-03-01 10:00:00 -0800 PST", "2025-03-01T18:00"),
+        ("2025-03-01 10:00:00 +0000 UTC", "2025-03-01T10:00"),
+        ("2025-03-01 10:00:00 GMT+08:00", "2025-03-01T02:00"),
+        ("2025-03-01 10:00:00 UTC-5", "2025-03-01T15:00"),
+    ],
+)
+def test_what_follows_the_clock_is_part_of_the_stamp(stamp, expected):
+    lines = f'{stamp} ERROR failed\n{{"time":"{stamp}","level":"error","msg":"failed"}}\n'
+    found = [(event["time"], event["time_inferred"], event["level"], event["message"]) for event in events_of(lines)]
+    assert found == [(at(expected), False, "ERROR", "failed")] * 2
+
+
+def test_an_abbreviation_means_what_it_does_in_the_logs_zone():
+    assert times("2025-03-01 10:00:00 CST INFO noon\n", timezone="Asia/Shanghai") == [at("2025-03-01T02:00")]

@@ -7,6 +7,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from emrlens.events import COLOUR_CODE, LEVEL_WORDS
+from emrlens.parsers.zone_names import ZONE_NAME
 
 
 class Field(NamedTuple):
@@ -58,7 +59,12 @@ GAP = rf"{COLOUR} +{COLOUR}"
 END = r"(?: |(?m:$))"  # a header may be all there is on the line
 MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
 CLOCK = r"00:00:00(?:[.,]0{1,9})?"
-ISO_TIME = time(rf"0000[-/]00[-/]00[T ]{CLOCK}(?:Z| ?[+-]00:?00| UTC)?")
+# What follows the clock belongs to the stamp if it changes its meaning: AM or PM, and then a zone.
+AFTER_CLOCK = (
+    "(?:[ \u202f]?(?:[AP]M|[ap]m))?"
+    rf"(?:Z| ?[+-]00(?::?00)?(?: (?:UTC|{ZONE_NAME}))?| ?(?:UTC|GMT)(?:[+-]00?(?::?00)?)?| ?(?:{ZONE_NAME}))?"
+)
+ISO_TIME = time(rf"0000[-/]00[-/]00[T ]0?0:00:00(?:[.,]0{{1,9}})?{AFTER_CLOCK}")
 LEVEL_WORD = "|".join(sorted(LEVEL_WORDS, key=len, reverse=True))
 LEVEL = level(LEVEL_WORD)
 # Words like CONFIG and ALERT start ordinary lines too, so they need a time beside them to be levels.

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 HOUR = 3_600_000_000  # times are in microseconds
 DAY = 24 * HOUR
+# Raise this whenever the same text gives other events than before. `reindex` then derives the stored ones again.
+RULES_VERSION = 1
 BYTE_ORDER_MARK = "\ufeff"
 HARD_SPACE = "\xa0"  # text that was copied from a page has it for a space. It is kept, and read as one
 COLOUR_CODE = "(?:\x1b\\[[0-9;]*[mK])"  # with the K that grep adds
@@ -49,7 +51,7 @@ class Origin(NamedTuple):
 class Position(NamedTuple):
     """Where parsing resumes in a log: the start of the first record that later bytes could still change."""
 
-    offset: int = 0
+    offset: int | None = 0  # None after a reindex, which knows the line but not the bytes that came before it
     line: int = 1
     state: int = 0  # of the record splitter, before that line
     time: int | None = None  # the last time stated before that line, in microseconds since 1970
@@ -81,6 +83,8 @@ FIELDS = (
     "noise",
     "fields",
 )
+# A guessed time is one end of the span in which its record was written. This column has the other end, where known.
+TIME_BOUND = "time_bound"
 FIELDS_BUT_PATTERN = tuple(field for field in FIELDS if field != "pattern")  # which takes a look at the whole store
 FIELDS_OF_TEXT = ("text", "message", "logger", "thread", "fields")  # cut from it when they are read
 # Keys of `fields` that every request in an access log has, and their types.

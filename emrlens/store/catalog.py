@@ -1,16 +1,19 @@
 """The embedded store's SQLite catalog: its schema, its version, and opening it."""
 
+import re
 import sqlite3
 from pathlib import Path
 
 from emrlens.exceptions import StoreError
 
-FORMAT = 4
+FORMAT = 5
+_FIRST_RELEASED_FORMAT = 4
 CATALOG = "catalog.sqlite"
 SEGMENTS = "segments"
 _WRITER_CACHE_KIB = 32_000  # ids are hashes, so each commit touches pages all over the tables
 _BUSY_SECONDS = 30  # only WAL recovery and checkpoints ever hold a lock
 
+# A new catalog is made in the first released format, and then migrated as any other is.
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE commits (sequence INTEGER NOT NULL);
@@ -48,14 +51,36 @@ CREATE TABLE pieces (
 CREATE INDEX pieces_by_generation ON pieces (generation, last_line);
 CREATE INDEX replaced_pieces ON pieces (segment, replaced_from) WHERE replaced_from IS NOT NULL;
 CREATE TABLE totals (id INTEGER PRIMARY KEY, parquet BLOB NOT NULL);  -- what was counted of events as they were pruned
-PRAGMA user_version = {FORMAT};
+PRAGMA user_version = {_FIRST_RELEASED_FORMAT};
 COMMIT;
 """
+RENAME_STEPS = "UPDATE generations SET stream = without_cluster(stream) WHERE step IS NOT NULL"
 # From each earlier format to the next. The first writer makes the change, and readers take either.
 _MIGRATIONS = {
-    3: "ALTER TABLE segments ADD has_tally INTEGER NOT NULL DEFAULT 0;"
-    " ALTER TABLE segments ADD event_stream BLOB; ALTER TABLE segments ADD shape_stream BLOB;"
+    4: f"""
+ALTER TABLE files ADD length INTEGER;
+ALTER TABLE segments ADD has_time_bounds INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE generations ADD last_time INTEGER;
+ALTER TABLE generations ADD rules TEXT NOT NULL DEFAULT '';
+ALTER TABLE generations ADD zone TEXT;
+ALTER TABLE generations ADD appended_from INTEGER;
+ALTER TABLE generations ADD open_guesses TEXT;
+ALTER TABLE generations ADD version TEXT;
+ALTER TABLE generations ADD inode INTEGER;
+ALTER TABLE generations ADD modified INTEGER;
+ALTER TABLE generations ADD seen_at INTEGER;
+ALTER TABLE generations ADD left_at INTEGER;
+{RENAME_STEPS};
+CREATE INDEX generations_by_path ON generations (path);
+CREATE INDEX generations_by_start ON generations (marks, length, digest);
+"""
 }
+_CLUSTER_BEFORE_STEP = re.compile(r"^(?:j-[0-9A-Z]+|-)/(?=steps/s-)")
+
+
+def without_cluster(stream: str) -> str:
+    """Returns the present name of a stream of format 4, in which a step's began with its cluster."""
+    return _CLUSTER_BEFORE_STEP.sub("", stream)
 
 
 def open_to_write(folder: Path, is_durable: bool) -> sqlite3.Connection:
@@ -69,18 +94,25 @@ def open_to_write(folder: Path, is_durable: bool) -> sqlite3.Connection:
             leftover.unlink()
         draft.touch(0o600)
         connection = sqlite3.connect(draft)
-        connection.executescript(f"{waiting} {_SCHEMA} PRAGMA journal_mode = WAL;")
+        connection.executescript(f"{waiting} {_SCHEMA}")
+        _migrate(connection, _FIRST_RELEASED_FORMAT)
+        connection.execute("PRAGMA journal_mode = WAL")
         connection.close()
         draft.rename(path)
     connection = sqlite3.connect(path, timeout=_BUSY_SECONDS)
     found = _format_of(connection, folder)
     connection.execute(waiting)
-    for earlier in range(found, FORMAT):
-        connection.executescript(f"BEGIN; {_MIGRATIONS[earlier]} PRAGMA user_version = {earlier + 1}; COMMIT;")
+    _migrate(connection, found)
     connection.execute("PRAGMA secure_delete = ON")  # or pruned events would stay in its free pages
     connection.execute(f"PRAGMA cache_size = -{_WRITER_CACHE_KIB}")
     connection.execute(f"PRAGMA wal_autocheckpoint = {_WRITER_CACHE_KIB // 4}")
     return connection
+
+
+def _migrate(connection: sqlite3.Connection, found: int) -> None:
+    connection.create_function("without_cluster", 1, without_cluster)
+    for earlier in range(found, FORMAT):
+        connection.executescript(f"BEGIN; {_MIGRATIONS[earlier]} PRAGMA user_version = {earlier + 1}; COMMIT;")
 
 
 def open_to_read(folder: Path) -> sqlite3.Connection:
@@ -89,6 +121,7 @@ def open_to_read(folder: Path) -> sqlite3.Connection:
     if not path.exists():
         connection = sqlite3.connect(":memory:")
         connection.executescript(_SCHEMA)
+        _migrate(connection, _FIRST_RELEASED_FORMAT)
         return connection
     try:
         return begin(sqlite3.connect(path, timeout=_BUSY_SECONDS, check_same_thread=False), folder)
@@ -127,7 +160,7 @@ def _format_of(connection: sqlite3.Connection, folder: Path) -> int:
                 f"the store in {folder} has format version {found}, which is newer than this emrlens reads ({FORMAT})."
                 " Upgrade emrlens, or point EMRLENS_HOME at another folder."
             )
-        if 0 < found < min(_MIGRATIONS):
+        if 0 < found < _FIRST_RELEASED_FORMAT:
             raise StoreError(f"the store in {folder} has the unreleased format {found}. Remove it, and ingest again.")
         if found <= 0:
             raise StoreError(

@@ -68,6 +68,7 @@ def _salvage(folder: Path) -> tuple[str, set[str]]:
             columns, kept = tables[table]  # an earlier format has fewer
             for row in kept:
                 sql.execute(f"INSERT INTO {table} ({columns}) VALUES ({', '.join('?' * len(row))})", row)
+        sql.execute(catalog.RENAME_STEPS)
         return "It was written again, whole", set()
     with suppress(FileNotFoundError):
         (folder / catalog.SEGMENTS).rename(aside / catalog.SEGMENTS)

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from emrlens.columns import distinct
-from emrlens.events import LEVELS
+from emrlens.events import LEVELS, TIME_BOUND
 from emrlens.query.plans import counted
 from emrlens.store.segment import Segment, files_of
 
@@ -22,7 +22,7 @@ _COST_OF_A_FILE = 5000  # in shapes
 _IDS = ("0000000000_0000", "_00_000000")  # in the shapes of any of Hadoop's ids, and of a container's
 _ROW_GROUP_EVENTS = 1 << 16
 _REPETITIVE = ["generation", "level", "host", "attempt", "fields", "exception", "fingerprint", "sequence"]
-_REPETITIVE += ["access_log", "site", "method", "status", "agent", "referrer"]
+_REPETITIVE += ["access_log", "site", "method", "status", "agent", "referrer", TIME_BOUND]
 _SHARED_BY = 2  # with fewer events to a shape, as among requests or UUIDs, there is too much to compress well
 _RISING = dict.fromkeys(("line", "time"), "DELTA_BINARY_PACKED")
 

@@ -6,13 +6,15 @@ from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
 from emrlens.events import Origin, Position
-from emrlens.store.protocol import Content, Generation, Holdings, SeenFile, StoredLog, Update
+from emrlens.store.catalog import without_cluster
+from emrlens.store.protocol import Content, Generation, Holdings, SeenFile, Sighting, StoredLog, Update
 
 if TYPE_CHECKING:  # an ingest with nothing to do need not import it
     import polars as pl
 
 
 _STORED_LOG = f"id, stream, path, lines_before, {', '.join(Origin._fields)}"
+_COLUMNS_OF_A_GENERATION = 37
 
 
 class Lookups:
@@ -95,9 +97,12 @@ def _stored_log(row: Sequence[Any]) -> StoredLog:
 
 
 def note(sql: sqlite3.Connection, update: Update) -> None:
-    sql.executemany(f"REPLACE INTO generations VALUES ({', '.join('?' * 27)})", map(row_of, update.generations))
+    sql.executemany(
+        f"REPLACE INTO generations VALUES ({', '.join('?' * _COLUMNS_OF_A_GENERATION)})",
+        map(row_of, update.generations),
+    )
     sql.executemany("REPLACE INTO started VALUES (?, ?)", update.started)
-    sql.executemany("REPLACE INTO files VALUES (?, ?, ?)", update.files)
+    sql.executemany("REPLACE INTO files VALUES (?, ?, ?, ?)", update.files)
     sql.executemany("DELETE FROM files WHERE path = ?", zip(update.gone))
 
 
@@ -121,9 +126,18 @@ def row_of(it: Generation) -> tuple[object, ...]:
         it.pruned_line,
         it.pruned_at,
         it.has_gaps,
+        it.last_time,
+        it.rules,
+        it.zone,
+        it.appended_from,
+        it.open_guesses,
+        *it.sighting,
     )
 
 
 def generation_from(row: Sequence[Any]) -> Generation:
     origin, content, position = Origin(*row[3:11]), Content(*row[11:15]), Position(*row[16:21])
-    return Generation(row[0], row[1], row[2], origin, content, row[15], position, *row[21:])
+    generation = Generation(row[0], row[1], row[2], origin, content, row[15], position, *row[21:32])
+    if len(row) < _COLUMNS_OF_A_GENERATION:  # it was written in format 4
+        return generation._replace(stream=without_cluster(generation.stream))
+    return generation._replace(sighting=Sighting(*row[32:]))

@@ -28,8 +28,18 @@ class Content(NamedTuple):
     corrupt: bool = False  # from a corrupt archive, so perhaps not what was written
 
 
+class Sighting(NamedTuple):
+    """What was last seen of the file at a generation's path. A store of format 4 did not keep this."""
+
+    version: str | None = None
+    inode: int | None = None
+    modified: int | None = None
+    seen_at: int | None = None  # the last moment at which the log is known to have had no more than its content
+    left_at: int | None = None  # when the file was found to be gone, or to hold something else
+
+
 class Generation(NamedTuple):
-    """The longest version seen of one content of a stream."""
+    """One writing of a log, as far as it has been seen. It keeps its stream when its file is renamed."""
 
     id: int
     stream: str
@@ -44,12 +54,19 @@ class Generation(NamedTuple):
     pruned_line: int = 0  # of the last of its events that was pruned
     pruned_at: int | None = None
     has_gaps: bool = False  # some of its events were damaged, so it is read again from its start
+    last_time: int | None = None  # the latest that it states
+    rules: str = ""  # the version of the rules and layouts that its first events were derived by
+    zone: str | None = None  # of its stamps that name none. A store of format 4 did not keep this
+    appended_from: int | None = None  # the first line that came after it was first read
+    open_guesses: str | None = None  # JSON: the line, time and bound of each guess from its position on
+    sighting: Sighting = Sighting()
 
 
 class SeenFile(NamedTuple):
     path: str
     version: str
     problem: str | None
+    length: int | None = None  # of its text. None for a bundle, and in a store of format 4
 
 
 def generation_id(stream: str, number: int) -> int:
@@ -79,6 +96,7 @@ class Written(NamedTuple):
     digest: str = ""  # of its files or streams
     days: str = "[]"  # as in the catalog, like the next two
     has_tally: bool = False
+    has_time_bounds: bool = False
     streams: tuple[bytes, bytes] | None = None
     pieces: Sequence[Piece] = ()
     refused: tuple[tuple[int, str], ...] = ()  # generations that it could not take whole, and why

@@ -10,6 +10,7 @@ from typing import ClassVar
 
 import polars as pl
 
+from emrlens.events import TIME_BOUND
 from emrlens.exceptions import StoreError
 from emrlens.query.filters import EVERYTHING
 from emrlens.query.plans import Plan, counted
@@ -124,6 +125,8 @@ def resident_of(segments: Sequence[Segment]) -> Resident:
         )
     rows, distinct = pl.concat(parts, how="diagonal"), distinct.rechunk()
     del parts
+    if TIME_BOUND not in rows.columns:
+        rows = rows.with_columns(pl.lit(None, pl.Int64).alias(TIME_BOUND))
     order = rows.select(pl.arg_sort_by("time", "generation", "line")).to_series()
     rows = pl.DataFrame([rows.drop_in_place(column).rechunk().gather(order) for column in rows.columns]).with_row_index(
         "row"
@@ -141,6 +144,7 @@ def resident_of(segments: Sequence[Segment]) -> Resident:
         last_sequence=0,
         days="[]",
         has_tally=True,
+        has_time_bounds=True,
         replaced_from={},
         covers={it.id: it for it in segments},
         rows=rows,

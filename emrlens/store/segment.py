@@ -15,7 +15,7 @@ import polars as pl
 import polars.selectors as cs
 from xxhash import xxh3_64_hexdigest
 
-from emrlens.events import DAY, EXTRA_PREFIX, HOUR, LEVELS, REQUEST_KEYS
+from emrlens.events import DAY, EXTRA_PREFIX, HOUR, LEVELS, REQUEST_KEYS, TIME_BOUND
 from emrlens.exceptions import StoreError
 from emrlens.query.fields import is_extra
 from emrlens.query.filters import EVERYTHING
@@ -27,14 +27,13 @@ OWN_ORIGINS = ("host", "attempt")  # a record can state these where its log's pa
 COLUMNS = ("generation", "line", "time", "time_inferred", "level", *OWN_ORIGINS, "exception", "fingerprint", "noise")
 NO_ROWS = pl.Series("row", [], pl.UInt32)
 _PARTS = ("events", "shapes")
-_IN_FORMAT_3 = 9  # columns of the catalog after a segment's name
 _SKIPPED_ROWS = 50_000
 _ROW_BITS = 32
 _TEXT, _TIME = pl.String(), pl.Datetime("us", "UTC")
 _TIMES = ("time", "first_seen", "last_seen", "interval")
 _LEVELS = pl.Series("level", LEVELS, pl.Enum(LEVELS))
 _TYPES: dict[str, pl.DataType] = {
-    **dict.fromkeys(("generation", "line", "time", "sequence"), pl.Int64()),
+    **dict.fromkeys(("generation", "line", "time", TIME_BOUND, "sequence"), pl.Int64()),
     **dict.fromkeys(("time_inferred", "noise"), pl.Boolean()),
     "event": pl.UInt64(),
     "level": pl.UInt8(),
@@ -55,6 +54,7 @@ class Segment:
     last_sequence: int
     days: str
     has_tally: bool
+    has_time_bounds: bool
     replaced_from: dict[int, int]  # generation -> the first of its lines here that no longer counts
     is_in_order: ClassVar[bool] = False  # of time, generation and line
     tallied: ClassVar[Plan] = Plan(EVERYTHING, ("mask", "level"), HOUR, examples=True)
@@ -77,7 +77,7 @@ class Segment:
     def as_stored(self, part: str) -> pl.DataFrame:
         """Its "events", even those that no longer count, its "shapes" or its "tally"."""
         with self._reading():
-            return self._scan(part).collect(engine="in-memory")
+            return self._scan_stored(part).collect(engine="in-memory")
 
     def shapes(self, fields: Collection[str]) -> pl.DataFrame:
         """As much of the shapes as these stored fields need."""
@@ -119,7 +119,7 @@ class Segment:
 
     def columns_for(self, fields: Collection[str]) -> list[str]:
         """The columns that these stored fields are, or are made from."""
-        columns = [column for column in (*COLUMNS, "shape", "digits") if column in fields]
+        columns = [column for column in (*COLUMNS, TIME_BOUND, "shape", "digits") if column in fields]
         columns += ["shape", "digits"] * self._needs_text(fields) + ["shape"] * ("mask" in fields)
         columns += ["fields"] * any(map(is_extra, fields))
         if self.has_requests:
@@ -177,6 +177,12 @@ class Segment:
         return events if events.height == len(rows) else events[rows - first]
 
     def _scan(self, part: str) -> pl.LazyFrame:
+        table = self._scan_stored(part)
+        if part == "events" and not self.has_time_bounds:
+            return table.with_columns(pl.lit(None, pl.Int64).alias(TIME_BOUND))
+        return table
+
+    def _scan_stored(self, part: str) -> pl.LazyFrame:
         return pl.scan_parquet(f"{self.stem}.{part}.parquet", glob=False, hive_partitioning=False)
 
     @contextmanager
@@ -209,7 +215,7 @@ class SmallSegment(Segment):
     def as_stored(self, part: str) -> pl.DataFrame:
         return self._parts[part]
 
-    def _scan(self, part: str) -> pl.LazyFrame:
+    def _scan_stored(self, part: str) -> pl.LazyFrame:
         return self._parts[part].lazy()
 
     @cached_property
@@ -254,10 +260,13 @@ def stored_segments(folder: Path, connection: sqlite3.Connection) -> dict[int, S
     for segment, pairs in connection.execute(f"{query} WHERE replaced_from IS NOT NULL GROUP BY segment"):
         replaced[segment] = dict(json.loads(pairs))
     start, found = str(folder / SEGMENTS), {}
-    for number, name, *rest in connection.execute("SELECT * FROM segments ORDER BY last_time DESC"):
-        has_tally, *streams = rest[_IN_FORMAT_3:] or [False]
-        fields: list[Any] = [number, f"{start}/{name}", *rest[:_IN_FORMAT_3], has_tally, replaced[number]]
-        found[number] = SmallSegment(*fields, streams=streams) if any(streams) else Segment(*fields)
+    rows = connection.execute("SELECT * FROM segments ORDER BY last_time DESC")
+    columns = [description[0] for description in rows.description]
+    for row in rows:
+        fields: dict[str, Any] = {"has_time_bounds": False, **dict(zip(columns, row, strict=True))}  # format 4 has none
+        streams = fields.pop("event_stream"), fields.pop("shape_stream")
+        fields |= {"stem": f"{start}/{fields.pop('name')}", "replaced_from": replaced[fields["id"]]}
+        found[fields["id"]] = SmallSegment(**fields, streams=streams) if any(streams) else Segment(**fields)
     return found
 
 

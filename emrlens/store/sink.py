@@ -8,14 +8,14 @@ from typing import cast
 import numpy as np
 import polars as pl
 
-from emrlens.events import DAY, REQUEST_KEYS
+from emrlens.events import DAY, REQUEST_KEYS, TIME_BOUND
 from emrlens.shapes import ShapedTexts
 from emrlens.store.filing import sync, write_files
 from emrlens.store.protocol import Piece, Written
 from emrlens.store.segment import COLUMNS, digest_of
 
 _SMALL_BYTES = 100_000
-_KEPT = (*COLUMNS, "fields", "sequence", *REQUEST_KEYS)
+_KEPT = (*COLUMNS, TIME_BOUND, "fields", "sequence", *REQUEST_KEYS)
 
 
 def write_segment(
@@ -24,6 +24,8 @@ def write_segment(
     """Each generation's rows are together, in the order of their lines."""
     name, streams, files = uuid.uuid4().hex, None, list[Path]()
     own = {it.name: it for it in rows.get_columns()} | {"level": rows["level"].to_physical()}
+    if TIME_BOUND in own and own[TIME_BOUND].null_count() == rows.height:
+        del own[TIME_BOUND]
     columns = [own[it] for it in _KEPT if it in own]
     events = pl.DataFrame([*columns, texts.shape_numbers.alias("shape"), texts.digits.alias("digits")])
     shapes = spans.hstack([texts.shapes.alias("shape")])
@@ -38,7 +40,14 @@ def write_segment(
     first, last = cast(int, rows["time"].min()), cast(int, rows["time"].max())
     days = [first // DAY] if first // DAY == last // DAY else (rows["time"] // DAY).unique().sort().to_list()
     about = (rows.height, first, last, "url" in own, spans["is_json"].any(), digest, json.dumps(days))
-    return Written(name, *about, has_tally=bool(files[2:]), streams=streams, pieces=_pieces(rows))
+    return Written(
+        name,
+        *about,
+        has_tally=bool(files[2:]),
+        has_time_bounds=TIME_BOUND in own,
+        streams=streams,
+        pieces=_pieces(rows),
+    )
 
 
 def _pieces(rows: pl.DataFrame) -> list[Piece]:

@@ -109,6 +109,7 @@ def add_segment(sql: sqlite3.Connection, written: Written, first_sequence: int, 
         written.days,
         written.has_tally,
         *(written.streams or (None, None)),
+        written.has_time_bounds,
     ]
     segment = sql.execute(f"INSERT INTO segments VALUES (NULL{', ?' * len(row)})", row).lastrowid
     sql.executemany(f"INSERT INTO pieces VALUES (?, {segment}, ?, ?, NULL)", written.pieces)

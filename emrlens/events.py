@@ -4,7 +4,8 @@ import re
 from enum import IntEnum
 from typing import NamedTuple
 
-HOUR = 3_600_000_000  # times are in microseconds
+MINUTE = 60_000_000  # times are in microseconds
+HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 # Raise this whenever the same text gives other events than before. `reindex` then derives the stored ones again.
 RULES_VERSION = 1
@@ -48,10 +49,13 @@ class Origin(NamedTuple):
         return Origin(*[mine or theirs for mine, theirs in zip(self, other, strict=True)])
 
 
+UNKNOWN_OFFSET = -1  # after a reindex, which knows a line but not how many bytes came before it in the file
+
+
 class Position(NamedTuple):
     """Where parsing resumes in a log: the start of the first record that later bytes could still change."""
 
-    offset: int | None = 0  # None after a reindex, which knows the line but not the bytes that came before it
+    offset: int = 0  # or UNKNOWN_OFFSET
     line: int = 1
     state: int = 0  # of the record splitter, before that line
     time: int | None = None  # the last time stated before that line, in microseconds since 1970

@@ -131,7 +131,7 @@ class Workspace:
         if self._has_settings():
             dialects = self.settings("sources", "layouts").dialects(zone)
         else:
-            dialects = Dialects(Dialect(zone or "UTC"))
+            dialects = Dialects(Dialect(zone or "UTC", is_zone_stated=bool(zone)))
         selection = Selection(None if since is None else parse_moment(since), include, exclude)
         return Options(dialects, workers, selection, self._aws())
 

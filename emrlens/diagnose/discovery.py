@@ -50,7 +50,7 @@ class Discovery:
         return others if others or self.steps else self._loose_files.failed_logs()
 
     def _steps_in_folders(self) -> list[Subject]:
-        folders = list(self._sorted.steps.values())
+        folders = self._sorted.steps
         are_few = len(folders) <= _OPENED_AT_ONCE
         self._evidence.read([log for logs in folders for log in logs if are_few or log.name == "controller"])
         steps = [
@@ -62,9 +62,9 @@ class Discovery:
 
     def _unclaimed_applications(self) -> list[Subject]:
         """Any step of their clusters may yet claim them, so those are opened first."""
-        opener, listed = self.opener, self._sorted.applications
-        clusters = {logs[0].origin.cluster for name, logs in listed.items() if name not in opener.claimed and logs}
+        opener = self.opener
+        clusters = {cluster for cluster, _ in opener.unclaimed_applications()}
         opener.open(step for step in self.steps if step.run.cluster in clusters or None in clusters)
-        alone = [opener.application(name) for name in listed if name not in opener.claimed]
+        alone = [opener.application(cluster, name) for cluster, name in opener.unclaimed_applications()]
         self._evidence.read([log for application in alone for log in application.first_wanted()])
         return [unclaimed(application, opener) for application in alone if application.lines or application.workers]

@@ -23,13 +23,13 @@ class OnDemand(Evidence):
         self._store, self._options, self._reading = store, options, ExitStack()
         self._files: dict[Log, LogFile] = {}
         self._loaded: set[Log] = set()
-        copies: dict[tuple[str, str], Log] = {}
+        copies: dict[tuple[str | None, str, str], Log] = {}
         for file in listed:
             if isinstance(file, Problem):
                 self.problems.append(file)
                 continue
-            origin, stream, _ = file.place()
-            log, name = Log(stream, file.path, origin), (stream, file.path.rpartition("/")[2])
+            origin, stream, *_ = file.place()
+            log, name = Log(stream, file.path, origin), (origin.cluster, stream, file.path.rpartition("/")[2])
             # Of a step's log under both steps/ and node/, one will do.
             if (twin := copies.get(name)) is None or self._files[twin].size <= file.size:
                 if twin:

@@ -1,6 +1,7 @@
 """What a step or process started, which Hive session is its own, and how it ended."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 
 from emrlens.diagnose import hive, signals, steps
@@ -9,7 +10,7 @@ from emrlens.diagnose.evidence import Evidence, Line, Log, last
 from emrlens.diagnose.model import Run
 from emrlens.diagnose.nodes import Nodes
 from emrlens.diagnose.outcomes import unfinished, verdict_by, verdict_of
-from emrlens.diagnose.sorting import Cluster, Sorted
+from emrlens.diagnose.sorting import Cluster, Sorted, by_cluster, cluster_of
 from emrlens.diagnose.subjects import Subject
 
 STEP_SIGNS = (signals.STEP_END, signals.EXIT_CODE)
@@ -19,27 +20,41 @@ _ID_DIGITS = re.compile(r"_([0-9]{10,}_[0-9]+)")
 class Opener:
     def __init__(self, evidence: Evidence, logs: Sorted) -> None:
         self._evidence, self._sorted = evidence, logs
-        self._applications: dict[str, Application] = {}
-        self.claimed: set[str] = set()  # the applications that some run is known to have started
+        self._applications: dict[tuple[Cluster, str], Application] = {}
+        self._claims: dict[str, set[Cluster]] = defaultdict(set)  # the clusters of the runs that started each id
 
     def nodes(self, cluster: Cluster) -> Nodes:
         return Nodes(self._evidence, self._sorted.nodes.get(cluster) or self._sorted.nodes.get(None, []))
 
-    def application(self, name: str) -> Application:
-        if name not in self._applications:
-            self._applications[name] = Application(name, self._evidence)
-            self._applications[name].listed = self._sorted.applications.get(name, [])
-        return self._applications[name]
+    def application(self, cluster: Cluster, name: str) -> Application:
+        """Two clusters can give the same id. A run that names no cluster is taken to be of the only one that did."""
+        logs = self._sorted.applications.get(name, [])
+        if cluster is None and len(clusters := by_cluster(logs)) == 1:
+            [cluster] = clusters
+        if (cluster, name) not in self._applications:
+            application = self._applications[cluster, name] = Application(name, self._evidence)
+            application.listed = [log for log in logs if log.origin.cluster in (cluster, None)]
+        return self._applications[cluster, name]
+
+    def unclaimed_applications(self) -> list[tuple[Cluster, str]]:
+        """Returns those that no run is known to have started."""
+        return [
+            (cluster, name)
+            for name, logs in self._sorted.applications.items()
+            for cluster in by_cluster(logs)
+            if not (self._claims[name] and (cluster is None or self._claims[name] & {cluster, None}))
+        ]
 
     def step(self, logs: list[Log], controller: list[Line]) -> Subject:
         """As far as its controller tells."""
         command = steps.command_of(controller)
         name = next((log.origin.step for log in logs if log.origin.step), None) or logs[0].folder
-        run = Run(name, "step", command and steps.name_of(command), cluster=logs[0].origin.cluster, command=command)
+        run = Run(name, "step", command and steps.name_of(command), cluster=cluster_of(logs), command=command)
         step = Subject(run, logs, controller)
         run.outcome, step.end = verdict_by(controller, *STEP_SIGNS)
         step.span_over(controller)
-        self.claimed.update(started_in(controller))
+        for started in started_in(controller):
+            self._claims[started].add(run.cluster)
         return step
 
     def open(self, subjects: Iterable[Subject]) -> None:
@@ -81,9 +96,9 @@ class Opener:
     def _claim(self, subject: Subject) -> None:
         lines = subject.lines
         names = started_in([*lines, *subject.session])
-        self.claimed.update(names)
-        subject.applications = [self.application(name) for name in names]
+        subject.applications = [self.application(subject.run.cluster, name) for name in names]
         for application, about in zip(subject.applications, _divided(lines, names), strict=True):
+            self._claims[application.id].add(subject.run.cluster)
             application.client = about
 
     def _settle(self, subject: Subject) -> None:

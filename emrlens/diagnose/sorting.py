@@ -31,15 +31,26 @@ def _application_in_path(log: Log) -> bool:
     return bool(log.origin.application) and str(log.origin.application).split("_", 1)[-1] in log.path
 
 
+def by_cluster(logs: list[Log]) -> dict[Cluster, list[Log]]:
+    """Divides the logs that have one id among the clusters that gave it. Those that name no cluster go with each."""
+    named = dict.fromkeys(log.origin.cluster for log in logs if log.origin.cluster)
+    return {cluster: [log for log in logs if log.origin.cluster in (cluster, None)] for cluster in named or [None]}
+
+
+def cluster_of(logs: Iterable[Log]) -> Cluster:
+    return next((log.origin.cluster for log in logs if log.origin.cluster), None)
+
+
 class Sorted:
     def __init__(self, logs: Iterable[Log]) -> None:
-        self.steps: dict[str, list[Log]] = defaultdict(list)
+        self._steps: dict[str, list[Log]] = defaultdict(list)
         self.jobs: dict[tuple[Cluster, str], list[Log]] = defaultdict(list)  # of Serverless and EKS
         self.applications: dict[str, list[Log]] = defaultdict(list)
         self.nodes: dict[Cluster, list[Log]] = defaultdict(list)
         self.processes: dict[tuple[str, str], list[Log]] = defaultdict(list)  # loose files, by folder and stem
         for log in logs:
             self._list_for(log).append(log)
+        self.steps = [own for logs in self._steps.values() for own in by_cluster(logs).values()]
 
     def _list_for(self, log: Log) -> list[Log]:
         origin = log.origin
@@ -49,7 +60,7 @@ class Sorted:
         if origin.application and (in_yarn or _application_in_path(log)):
             return self.applications[origin.application]
         if _step_in_path(log):
-            return self.steps[log.stream.rpartition("/")[0]]
+            return self._steps[log.stream.rpartition("/")[0]]
         if not is_loose(log):
             return self.nodes[origin.cluster]
         return self.processes[log.stream.rpartition("/")[0], _ROLE_IN_NAME.sub("", log.name).strip("-_. ")]

@@ -5,7 +5,7 @@ from emrlens.diagnose.evidence import Evidence, Log
 from emrlens.diagnose.model import Run
 from emrlens.diagnose.opening import Opener
 from emrlens.diagnose.outcomes import unfinished, verdict_of
-from emrlens.diagnose.sorting import Cluster
+from emrlens.diagnose.sorting import Cluster, cluster_of
 from emrlens.diagnose.subjects import Subject
 
 
@@ -18,8 +18,7 @@ def managed_job(cluster: Cluster, name: str, logs: list[Log], evidence: Evidence
 
 
 def unclaimed(application: Application, opener: Opener) -> Subject:
-    cluster = next((log.origin.cluster for log in application.logs), None)
-    subject = Subject(Run(application.id, application.kind, cluster=cluster), is_open=True)
+    subject = Subject(Run(application.id, application.kind, cluster=cluster_of(application.logs)), is_open=True)
     return _settled(subject, application, opener)
 
 

@@ -7,7 +7,7 @@ go on at once.
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import replace
 from functools import lru_cache, partial
 from operator import call
 
@@ -17,41 +17,28 @@ from emrlens.dialects import Dialect
 from emrlens.events import Depth, Position
 from emrlens.index.counts import Counts
 from emrlens.index.lanes import Lane
+from emrlens.index.logs import Log, Owners, for_rows
+from emrlens.index.timing import note_open_guesses, with_times
 from emrlens.parsers import records
 from emrlens.parsers.access.w3c import columns_in_force
 from emrlens.parsers.clues import STARTED, find_clues, with_clue
 from emrlens.parsers.events import parse_events
 from emrlens.parsers.line_kinds import Classifier
-from emrlens.parsers.times import in_the_right_hour
-from emrlens.store.protocol import Generation, Sink, Written
+from emrlens.store.protocol import Sink, Written
 
 # Weights are bytes of text, and this much more for each line: about the memory that it takes besides.
 _LINE_WEIGHT, _ROW_WEIGHT = 40, 20
 _SAMPLED = 101  # lines are counted in one byte of so many. It is a prime, so short lines cannot all slip through
 _BATCH_WEIGHT = 8_000_000
 _SEGMENT_WEIGHT = 30_000_000  # of shapes, digits and rows, which is some 85 MB of ordinary logs
-_MILLISECOND = 1000
+_MOST_WAITING = 10_000  # records without a stamp that wait for the next segment, which may bring one
 _classifier_for = lru_cache(16)(Classifier)  # what one remembers serves every task of this process
 
 
-@dataclass
-class Log:
-    """A generation on its way through the map, which brings `generation` up to date."""
-
-    generation: Generation
-    owner: str | None
-    modified: int  # its file's time
-    started: set[str] = field(default_factory=set)  # applications that it tells of starting
-    split_to: Position = field(init=False)  # apart from the generation, which another thread may be changing
-
-    def __post_init__(self) -> None:
-        self.split_to = self.generation.position
-
-
 class Mapper:
-    def __init__(self, sink: Sink, dialect: Dialect, owner_times: dict[str, int]) -> None:
-        """`owner_times` has the earliest time known of each step or container, for its logs that state none."""
-        self._sink, self._dialect, self._owner_times = sink, dialect, dict(owner_times)
+    def __init__(self, sink: Sink, dialect: Dialect, owners: Owners) -> None:
+        self._sink, self._dialect, self._owners = sink, dialect, owners
+        self._waiting: records.Records | None = None
         self._logs: list[Log] = []
         self._pieces: list[records.Piece] = []
         self._batches: list[records.Records] = []
@@ -78,7 +65,7 @@ class Mapper:
 
     def finish(self) -> None:
         self._keep(self._split())
-        if self._batches:
+        if self._batches or self._waiting:
             self._parse(self._taken())
         for log in self._logs:
             position = Position(*log.split_to[:3], log.generation.position.time, log.generation.position.columns)
@@ -95,7 +82,7 @@ class Mapper:
         if batch := self._split():
             unsettled = batch.rows.select(((pl.col("log") == len(self._logs) - 1) & ~pl.col("settled")).sum()).item()
             if self._keep(records.head(batch, batch.rows.height - unsettled)):
-                self._parsing.start(partial(self._parse, self._taken(), self._writing.start))
+                self._parsing.start(partial(self._parse, self._taken(), self._writing.start, is_midway=True))
         return data[log.split_to.offset - start :]
 
     def _split(self) -> records.Records | None:
@@ -115,9 +102,9 @@ class Mapper:
             self._segment_weight += int(sizes) + _ROW_WEIGHT * batch.rows.height
         return self._segment_weight >= _SEGMENT_WEIGHT
 
-    def _taken(self) -> records.Records:
+    def _taken(self) -> list[records.Records]:
         batches, self._batches, self._segment_weight = self._batches, [], 0
-        return records.concatenate(batches)
+        return batches
 
     def _wait(self) -> None:
         try:
@@ -125,24 +112,36 @@ class Mapper:
         finally:
             self._writing.wait()
 
-    def _parse(self, found: records.Records, write: Callable[[Callable[[], None]], None] = call) -> None:
-        """`write` is given the work of writing the segment."""
+    def _parse(
+        self,
+        batches: list[records.Records],
+        write: Callable[[Callable[[], None]], None] = call,
+        *,
+        is_midway: bool = False,
+    ) -> None:
+        """`write` is given the work of writing the segment. With `is_midway`, more of the last log is to come."""
+        found, self._waiting = records.concatenate([self._waiting, *batches] if self._waiting else batches), None
+        batches.clear()
         at_start = pl.Series([log.generation.position.columns for log in self._logs], dtype=pl.String)
         columns = columns_in_force(found.texts, found.rows["log"], at_start)
         file_times = pl.Series([log.modified for log in self._logs], dtype=pl.Int64)
         texts, spans, rows, prose = parse_events(found, file_times, columns, self._dialect, self._sink.depth)
-        rows = self._with_times(rows)
-        self._count(rows)
-        self._note_progress(rows.with_columns(columns=columns))
+        is_ready = self._hold_back(found, rows) if is_midway else pl.repeat(True, rows.height, eager=True)
+        rows = with_times(rows, self._logs, self._owners, self._dialect.zone)
+        ready = rows.with_columns(columns=columns)
+        ready = ready.filter(is_ready) if self._waiting else ready
+        self._count(ready)
+        self._note_progress(ready)
+        note_open_guesses(ready, self._logs)
         for number, tells, identifier in find_clues(prose, rows["log"]) if self._sink.depth == Depth.ALL else ():
             log = self._logs[number]
             if tells == STARTED:
                 log.started.add(identifier)
             else:
                 log.generation = log.generation._replace(origin=with_clue(log.generation.origin, tells, identifier))
-        rows = rows.with_columns(generation=self._for_rows(rows, [log.generation.id for log in self._logs]))
+        rows = rows.with_columns(generation=for_rows(rows, [log.generation.id for log in self._logs]))
         # A log's last record is parsed again when the log grows, even if it was pruned.
-        is_kept = rows["line"] > self._for_rows(rows, [log.generation.pruned_line for log in self._logs])
+        is_kept = is_ready & (rows["line"] > for_rows(rows, [log.generation.pruned_line for log in self._logs]))
         if not is_kept.all():
             texts, spans = texts.filtered(is_kept, spans)
             rows = rows.filter(is_kept)
@@ -150,30 +149,19 @@ class Mapper:
             logs = [log.generation for log in self._logs]
             write(lambda: self.written.append(self._sink.write(texts, spans, rows, logs)))
 
-    def _with_times(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """A record without a time takes the previous record's, else its owner's, else its file's."""
-        for number, time in rows.group_by("log").agg(pl.col("time").min()).drop_nulls().iter_rows():
-            log = self._logs[number]
-            log.generation = log.generation._replace(first_time=min(time, log.generation.first_time or time))
-            if log.owner:
-                self._owner_times[log.owner] = min(time, self._owner_times.get(log.owner, time))
-        earlier = self._for_rows(rows, [log.generation.position.time for log in self._logs])
-        if self._dialect.zone != "UTC":
-            rows = rows.with_columns(in_the_right_hour(rows.select("log", "time"), earlier, self._dialect.zone))
-        last_resort = [
-            self._owner_times.get(log.owner or "", log.generation.first_seen // _MILLISECOND * _MILLISECOND)
-            for log in self._logs
-        ]
-        stated_by = pl.when(pl.col("time").is_not_null()).then("log").forward_fill()
-        rows = rows.with_columns(
-            time_inferred=pl.col("time").is_null(),
-            last_stated=pl.when(stated_by == pl.col("log")).then(pl.col("time").forward_fill()).otherwise(earlier),
-        )
-        return rows.with_columns(time=pl.col("last_stated").fill_null(self._for_rows(rows, last_resort)))
+    def _hold_back(self, found: records.Records, rows: pl.DataFrame) -> pl.Series:
+        """Keeps the last log's records after its last stamp for the next segment, and marks the other rows."""
+        is_settled = (rows["time"].is_not_null() | (rows["log"] != rows["log"][-1])).arg_true()
+        ready = is_settled[-1] + 1 if len(is_settled) else 0
+        if not 0 < rows.height - ready <= _MOST_WAITING:
+            return pl.repeat(True, rows.height, eager=True)
+        texts = replace(found.texts, shape_numbers=found.texts.shape_numbers[ready:], digits=found.texts.digits[ready:])
+        self._waiting = found._replace(texts=texts, rows=found.rows[ready:])
+        return pl.int_range(rows.height, eager=True) < ready
 
     def _count(self, rows: pl.DataFrame) -> None:
         """An event that only replaces its shorter self is not counted again."""
-        is_new = rows["line"] > self._for_rows(rows, [log.generation.last_line for log in self._logs])
+        is_new = rows["line"] > for_rows(rows, [log.generation.last_line for log in self._logs])
         errors = rows.select("fingerprint", "noise").filter(is_new & pl.col("fingerprint").is_not_null())
         groups = errors.filter(~pl.col("noise")).group_by("fingerprint").len()
         self.counts += Counts(int(is_new.sum()), Counter(dict(groups.iter_rows())), int(errors["noise"].sum()))
@@ -188,7 +176,3 @@ class Mapper:
             position = position if time is None else position._replace(time=time)
             position = position._replace(columns=columns) if columns else position
             log.generation = log.generation._replace(last_line=last_line, position=position)
-
-    @staticmethod
-    def _for_rows(rows: pl.DataFrame, of_logs: list[int] | list[int | None]) -> pl.Series:
-        return pl.Series(of_logs, dtype=pl.Int64)[rows["log"]]

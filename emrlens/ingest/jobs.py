@@ -51,7 +51,7 @@ class Reducer(MemoryWriter):
         self.parts: list[pl.DataFrame] = []
 
     def commit(self, update: Update) -> None:
-        self._remember(map(_as_pruned, update.generations))
+        self._remember(Update(generations=list(map(_as_pruned, update.generations))))
         self.parts += (written.pairs for written in update.written if written.pairs is not None)
         if len(self.parts) > _PARTS_BETWEEN_REDUCES:
             self.parts = [reduce_pairs(self.parts)]

@@ -1,44 +1,28 @@
 """A writer that remembers generations in memory, for work whose results go elsewhere."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable
 
+from emrlens.store import catalog
+from emrlens.store.logs import Lookups, note
 from emrlens.store.protocol import Generation, SeenFile, Sink, Update
 
 
-class MemoryWriter:
-    def __init__(self, sink: Sink, known: Iterable[Generation] = (), machine: str = "") -> None:
+class MemoryWriter(Lookups):
+    def __init__(
+        self, sink: Sink, known: Iterable[Generation] = (), seen: Collection[SeenFile] = (), machine: str = ""
+    ) -> None:
         """`machine` is what the store puts before a stream's name that is only a path."""
+        super().__init__(catalog.open_in_memory())
         self.sink, self._machine = sink, machine
         self.updates: list[Update] = []
-        self.owner_times: dict[str, int | None] = {}
-        self.asked: set[tuple[str, str]] = set()
-        self._generations: dict[int, Generation] = {}
-        self._streams: dict[str, set[int]] = defaultdict(set)
-        self._remember(known)
+        self._remember(Update(generations=list(known), files=list(seen)))
 
     def stream_named(self, stream: str) -> str:
-        return self._machine * stream.startswith("/") + stream
-
-    def seen(self, path: str) -> SeenFile | None:
-        return None
-
-    def generations(self, stream: str) -> list[Generation]:
-        self.asked.add(("stream", stream))
-        return [self._generations[number] for number in sorted(self._streams.get(stream, ()))]
-
-    def numbered(self, numbers: Collection[int]) -> dict[int, Generation]:
-        return {number: self._generations[number] for number in numbers if number in self._generations}
-
-    def first_time(self, owner: str) -> int | None:
-        self.asked.add(("owner", owner))
-        return self.owner_times.get(owner)
+        return self._machine + stream if stream.startswith("/") else stream
 
     def commit(self, update: Update) -> None:
-        self._remember(update.generations)
+        self._remember(update)
         self.updates.append(update)
 
-    def _remember(self, generations: Iterable[Generation]) -> None:
-        for generation in generations:
-            self._generations[generation.id] = generation
-            self._streams[generation.stream].add(generation.id)
+    def _remember(self, update: Update) -> None:
+        note(self._connection, update)

@@ -1,7 +1,7 @@
 """An ingest from start to end: list, plan, run the tasks, and commit each as it finishes."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -10,15 +10,17 @@ from emrlens.dialects import Dialects
 from emrlens.index.counts import Counts
 from emrlens.index.local import LocalEngine
 from emrlens.ingest.batches import Batches
-from emrlens.ingest.plan import SMALLEST_TASK, Result, Task, cost_of, names_in, plan_tasks, streams_of
+from emrlens.ingest.grouping import Group, group_files
+from emrlens.ingest.plan import SMALLEST_TASK, Result, Task, cost_of, cost_of_group, share_out
 from emrlens.ingest.waves import Unpacked, Wave, in_waves, one_ahead, unpacked
+from emrlens.parsers.origins import Place
 from emrlens.sources.aws import Aws
 from emrlens.sources.disk import DiskFile
 from emrlens.sources.files import LogFile, Problem
 from emrlens.sources.held import HeldFile
 from emrlens.sources.s3 import S3Object, fetched
 from emrlens.sources.selection import Selection
-from emrlens.store.protocol import SeenFile, Update, Writer
+from emrlens.store.protocol import SeenFile, Sink, Update, Writer
 
 _WORTH_PROCESSES = 4 * SMALLEST_TASK  # less is done before they would have started
 _TASKS_FOR_A_WORKER = 2  # under way or waiting
@@ -33,6 +35,10 @@ class Options(NamedTuple):
     aws: Aws
     is_live: bool = False  # a daemon saw these files change
     files_in_a_batch: int = 10_000  # a copy of a log in a later one is compared with what is stored
+    unchanged_until: int | None = None  # the daemon saw that they had nothing new before this time
+
+    def task(self, sink: Sink, groups: Iterable[Group] = ()) -> Task:
+        return Task(sink, self.dialects, self.aws, self.unchanged_until, list(groups))
 
 
 @dataclass
@@ -69,7 +75,9 @@ class Ingest:
         self._summary, self.counts = Summary(), Counts()
         self._total: int | None = 0
         self._has_refusals = False
+        self._may_move = writer.has_generations()  # in an empty store, no file can be a stored one that has moved
         self.left_packed: list[LogFile] | None = None  # if it is a list, bundles are only added to it
+        self.places: list[Place] | None = None  # if it is a list, the place of every log is added to it
         self._committed, self._under_way, self._done, self._cost = 0, 0.0, 0.0, 0
 
     def of(self, listed: Iterable[LogFile | Problem]) -> Summary:
@@ -117,7 +125,7 @@ class Ingest:
     def _store(self, batches: Batches, depth: int = 0) -> None:
         """A batch at a time is planned, while the workers finish the one before."""
         bundles: list[LogFile] = []
-        running: dict[Future[Result], set[str]] = {}
+        running: dict[Future[Result], set[Hashable]] = {}
         workers, left = self._engine.workers, batches.cost
 
         def commit(result: Result) -> None:
@@ -129,15 +137,17 @@ class Ingest:
             commit(done.result())
 
         for batch in batches:
-            names = names_in(streams := streams_of(batch, self._writer))
-            while not all(map(names.isdisjoint, running.values())):
+            groups = self._group(batch)
+            while not all(map(_names_in(groups).isdisjoint, running.values())):
                 commit_one()
+                groups = self._group(batch)
             here = []
-            for task in plan_tasks(streams, self._writer, self._options.dialects, workers, left):
+            for share in share_out(list(map(cost_of_group, groups)), workers, left):
+                task = self._options.task(self._writer.sink, groups[share])
                 # Only this process can read what it has open, and only it can report from within a task.
-                is_all = len(task.streams) == len(streams) and len(batch) == batches.files
+                is_all = len(task.groups) == len(groups) and len(batch) == batches.files
                 if workers > 1 and task.can_be_sent() and not is_all:
-                    running[self._engine.submit(_run_task, task)] = names_in(task.streams)
+                    running[self._engine.submit(_run_task, task)] = _names_in(task.groups)
                 else:
                     here.append(task)
                 while len(running) > _TASKS_FOR_A_WORKER * workers:
@@ -148,6 +158,12 @@ class Ingest:
         while running:
             commit_one()
         self._unpack(sorted(bundles, key=lambda bundle: bundle.path), depth)
+
+    def _group(self, files: list[LogFile]) -> list[Group]:
+        groups = group_files(files, self._writer, self._options.selection, may_move=self._may_move)
+        if self.places is not None:
+            self.places += (entry.place for group in groups for entry in group.entries)
+        return groups
 
     def run(self, task: Task) -> None:
         """One that was planned elsewhere, and has no bundles. The next summary counts it."""
@@ -203,9 +219,13 @@ class Ingest:
         self._observer.progress(self._done, self._total)
 
 
+def _names_in(groups: list[Group]) -> set[Hashable]:
+    return set().union(*(group.names for group in groups))
+
+
 def _owner_of(file: LogFile) -> str:
-    _, stream, owner = file.place()
-    return owner or stream
+    place = file.place()
+    return place.owner or place.stream
 
 
 def _first_within(bundle: LogFile, problems: list[Problem]) -> str | None:

@@ -21,9 +21,10 @@ from emrlens.index.jobs import reduce_pairs
 from emrlens.index.local import WORKER_ENVIRONMENT, LocalEngine
 from emrlens.index.streaming import text_of
 from emrlens.ingest.batches import Batches
+from emrlens.ingest.grouping import Group, entry_of, generations_beside, merge_groups
 from emrlens.ingest.jobs import JobResult, Reducer, in_order
 from emrlens.ingest.run import Ingest, Observer, Options, Summary
-from emrlens.ingest.shares import Done, Need, Share, in_shares, needs_of, run_share
+from emrlens.ingest.shares import Done, in_shares, run_share
 from emrlens.sources.files import LogFile, Problem
 from emrlens.sources.part_files import PartFiles
 from emrlens.store.protocol import Sink, Writer, Written
@@ -68,14 +69,19 @@ class _SparkIngest(Ingest):
         changed = list(chain(*on_disk, others))
         if any(file.version is None for file in others):
             raise EmrlensError("executors cannot read a pipe. Leave out --engine spark.")
-        packed = set(self._share_out([(file, needs_of(file, self._writer)) for file in changed], unpack=False))
-        if bundles := [file for file in changed if file.path in packed]:
-            surveys = self._run([Share([file]) for file in bundles], _Nowhere(), unpack=True)
-            self._share_out([(file, done.asked) for file, done in zip(bundles, surveys, strict=True)], unpack=True)
+        packed = set(self._share_out(self._group(changed), unpack=False))
+        if bundles := [Group([entry_of(file, self._writer)]) for file in changed if file.path in packed]:
+            for bundle, done in zip(bundles, self._run(bundles, _Nowhere(), unpack=True), strict=True):
+                for name, place in {place.owner or place.stream: place for place in done.places}.items():
+                    bundle.names.add(name)
+                    bundle.known |= {
+                        generation.id: generation for generation in generations_beside(place, self._writer)
+                    }
+            self._share_out(merge_groups(bundles), unpack=True)
 
-    def _share_out(self, files: Sequence[tuple[LogFile, set[Need]]], *, unpack: bool) -> list[str]:
+    def _share_out(self, groups: Sequence[Group], *, unpack: bool) -> list[str]:
         workers, bundles = self._spark.defaultParallelism, []
-        shares = in_shares(files, self._writer, workers)
+        shares = in_shares(groups, workers)
         for start in range(0, len(shares), step := _ROUNDS_OF_TASKS * workers):
             for share, done in zip(
                 some := shares[start : start + step], self._run(some, self._writer.sink, unpack=unpack), strict=True
@@ -86,10 +92,10 @@ class _SparkIngest(Ingest):
                 self._summary.files += done.summary.files
                 self._summary.problems += done.summary.problems
                 bundles += done.bundles
-                self._advance(sum(file.size for file in share.files if file.path not in done.bundles))
+                self._advance(sum(file.size for file, *_ in share.entries if file.path not in done.bundles))
         return bundles
 
-    def _run(self, shares: list[Share], sink: Sink, *, unpack: bool) -> list[Done]:
+    def _run(self, shares: list[Group], sink: Sink, *, unpack: bool) -> list[Done]:
         from pyspark import StorageLevel
 
         work = partial(_outcome_of, sink, self._options, self._writer.stream_named("/").removesuffix("/"), unpack)
@@ -115,7 +121,7 @@ class _Nowhere:
         return iter(())
 
 
-def _outcome_of(sink: Sink, options: Options, machine: str, unpack: bool, share: Share) -> _Outcome:
+def _outcome_of(sink: Sink, options: Options, machine: str, unpack: bool, share: Group) -> _Outcome:
     """A job's pairs stay on the executor. A failure that is explained would only recur, so it is returned."""
     try:
         done = run_share(share, sink, options, machine, unpack=unpack)

@@ -5,21 +5,24 @@ with a check on the file's first and last bytes that tells growth from truncatio
 """
 
 import os
+import time
 from collections import deque
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
 from xxhash import xxh3_64_digest
 
-from emrlens.dialects import Dialect
-from emrlens.ingest.plan import Stream, Task
-from emrlens.ingest.versions import Digests, Version, start_alike
+from emrlens.events import UNKNOWN_OFFSET
+from emrlens.ingest.grouping import Group, entry_of
+from emrlens.ingest.plan import Task
+from emrlens.ingest.versions import START_BYTES, Digests, Version, start_alike
 from emrlens.sources.disk import DiskFile
 from emrlens.sources.files import LogFile
 from emrlens.store.protocol import Generation, Writer
 
-_CHECKED_BYTES = 4096  # a shorter file is read whole, since it may yet turn out to be no text
+_CHECKED_BYTES = START_BYTES  # a shorter file is read whole, since it may yet turn out to be no text
 _READ_BYTES = 8_000_000
 _TASK_BYTES, _FILES_IN_A_TASK = 32_000_000, 5000
 
@@ -38,42 +41,41 @@ class Tails:
         for path in paths:
             self._bookmarks.pop(path, None)
 
-    def tasks(
-        self, files: Iterable[LogFile], writer: Writer, dialect: Dialect, others: list[LogFile]
-    ) -> Iterator[Task]:
+    def tasks(self, files: Iterable[LogFile], writer: Writer, empty: Task, others: list[LogFile]) -> Iterator[Task]:
         """Each must be committed before the next is asked for. Files that did not simply grow are added to `others`."""
         waiting = deque(files)
         while waiting:
-            task, room, unfinished, taken = Task(writer.sink, dialect), _TASK_BYTES, [], set[int]()
+            task, room, unfinished, taken = replace(empty, groups=[]), _TASK_BYTES, [], set[int]()
             some = list(islice(waiting, _FILES_IN_A_TASK))
             stored = writer.numbered([self._bookmarks[it.path].generation for it in some if it.path in self._bookmarks])
             for file in some:
                 if room <= 0:
                     break
                 waiting.popleft()
-                stream = self._grown(file, writer, stored) if isinstance(file, DiskFile) else None
-                if not (stream and stream.grown) or stream.known[0].id in taken:
+                group = self._grown(file, writer, stored) if isinstance(file, DiskFile) else None
+                if not (group and group.grown) or (number := self._bookmarks[file.path].generation) in taken:
                     others.append(file)
                     continue
-                task.add([stream], writer)
-                taken.add(stream.known[0].id)
-                room -= stream.grown.content.length - stream.grown.kept_from
-                unfinished += [] if stream.grown.file.version else [file]
+                task.groups.append(group)
+                taken.add(number)
+                room -= group.grown.content.length - group.grown.kept_from
+                unfinished += [] if group.grown.file.version else [file]
             waiting += unfinished
-            if task.streams:
+            if task.groups:
                 yield task
 
-    def _grown(self, file: DiskFile, writer: Writer, stored: dict[int, Generation]) -> Stream | None:
+    def _grown(self, file: DiskFile, writer: Writer, stored: dict[int, Generation]) -> Group | None:
         """`stored` has the generations of the bookmarks."""
         bookmark = self._bookmarks.pop(file.path, None)
         if file.size < _CHECKED_BYTES:
             return None
+        read_at = time.time_ns() // 1000
         try:
             with file.open() as raw:
                 if not bookmark and (bookmark := _first_bookmark(file, raw.fileno(), writer)):
                     stored |= writer.numbered([bookmark.generation])
                 known = bookmark and stored.get(bookmark.generation)
-                if not (bookmark and known and known.content == bookmark.digests.content()):
+                if not (bookmark and known and known.content == bookmark.digests.content() and _is_home(file, known)):
                     return None
                 length = known.content.length
                 start = min(known.position.offset, length - _CHECKED_BYTES)
@@ -86,26 +88,26 @@ class Tails:
             return None
         bookmark.digests.add(data[length - start :])
         self._bookmarks[file.path] = bookmark._replace(ends=_ends(head, data))
-        return _stream(file if len(data) < _READ_BYTES else file._replace(version=""), known, bookmark, data, start)
+        file, content = file if len(data) < _READ_BYTES else file._replace(version=""), bookmark.digests.content()
+        prefixes = {part.length: part.digest for part in (known.content, content)}
+        version = Version(file, content, prefixes, None, head, read_at, [data], start)
+        return Group([entry_of(file, writer)], {known.id: known}, {known.id, known.stream}, version)
 
 
-def _stream(file: DiskFile, known: Generation, bookmark: _Bookmark, data: bytes, start: int) -> Stream:
-    origin, _, owner = file.place()
-    content = bookmark.digests.content()
-    prefixes = {it.length: it.digest for it in (known.content, content)}
-    return Stream(
-        known.stream, owner, [known], [(file, origin)], Version(file, origin, content, prefixes, None, [data], start)
-    )
+def _is_home(file: DiskFile, known: Generation) -> bool:
+    """Returns whether this is the very file that was read before, and it is known where to go on in it."""
+    is_same_file = (known.path, known.sighting.inode) == (file.path, file.inode) and not known.sighting.left_at
+    return is_same_file and known.position.offset != UNKNOWN_OFFSET
 
 
 def _first_bookmark(file: DiskFile, descriptor: int, writer: Writer) -> _Bookmark | None:
     """Whether it holds is seen from its digest, which no compressed or re-encoded file would give."""
     first = Digests()
     first.add(head := os.pread(descriptor, _CHECKED_BYTES, 0))
-    for known in writer.generations(writer.stream_named(file.place().stream)):
+    for known in writer.generations_at(file.path):
         length = known.content.length
         if (
-            known.path == file.path
+            _is_home(file, known)
             and _CHECKED_BYTES <= length <= file.size
             and start_alike(first.content(), known.content)
         ):

@@ -1,12 +1,17 @@
 """One task: what is new in its streams goes through the map, and comes back as an update to commit."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
 
+from emrlens.dialects import Dialect
+from emrlens.events import UNKNOWN_OFFSET
 from emrlens.exceptions import UnreadableError
-from emrlens.index.mapper import Log, Mapper
-from emrlens.ingest.plan import Result, Stream, Task
-from emrlens.ingest.streams import resolve
+from emrlens.index.logs import Log, Owners
+from emrlens.index.mapper import Mapper
+from emrlens.ingest.grouping import Entry, Group
+from emrlens.ingest.identity import Outcome, resolve
+from emrlens.ingest.plan import Result, Task
+from emrlens.ingest.relations import Candidate
 from emrlens.ingest.versions import ChangedError, Digests, Version
 from emrlens.sources.files import Problem
 from emrlens.sources.text import text_blocks
@@ -19,8 +24,8 @@ def run_task(task: Task, on_progress: Callable[[float], None]) -> Result:
         return _Run(task, on_progress).result()
     except ChangedError as changed:
         # Its events are already mixed with the others, and the segments that hold them are never committed.
-        others = [stream for stream in task.streams if all(file != changed.file for file, _ in stream.files)]
-        result = run_task(replace(task, streams=others), on_progress)
+        others = [group for group in task.groups if all(entry.file != changed.file for entry in group.entries)]
+        result = run_task(replace(task, groups=others), on_progress)
         result.problems.append(Problem(changed.file.path, "replaced while it was being read; ingest it again"))
         return result
 
@@ -28,61 +33,96 @@ def run_task(task: Task, on_progress: Callable[[float], None]) -> Result:
 class _Run:
     def __init__(self, task: Task, on_progress: Callable[[float], None]) -> None:
         self._task, self._on_progress = task, on_progress
-        self._mapper = Mapper(task.sink, task.dialect, task.owner_times)
+        self._owners = Owners()
+        self._mappers: dict[Dialect, Mapper] = {}
         self._logs: list[Log] = []
         self._result = Result()
 
     def result(self) -> Result:
-        for stream in self._task.streams:
-            if stream.files[0][0].version is None:
-                self._add_pipe(stream)
+        for group in self._task.groups:
+            if group.entries[0].file.version is None:
+                self._add_pipe(group.entries[0])
             else:
-                self._add_files(stream)
-        self._mapper.finish()
+                self._add_files(group)
         update = self._result.update
-        update.written = self._mapper.written
+        for mapper in self._mappers.values():
+            mapper.finish()
+            update.written += mapper.written
+            self._result.counts += mapper.counts
         update.generations += [log.generation for log in self._logs]
         if refused := dict(it for written in update.written for it in written.refused):
             self._leave_unread(refused)
         update.started = {(application, log.generation.id) for log in self._logs for application in log.started}
-        self._result.counts = self._mapper.counts
         return self._result
 
     def _leave_unread(self, refused: dict[int, str]) -> None:
-        """Nothing is remembered of their streams, so the next ingest tries them again."""
+        """Nothing is remembered of their groups, so the next ingest tries them again."""
         update = self._result.update
-        self._result.problems += [Problem(it.path, refused[it.id]) for it in update.generations if it.id in refused]
-        streams = {it.stream for it in update.generations if it.id in refused}
-        paths = {file.path for stream in self._task.streams if stream.name in streams for file, _ in stream.files}
-        update.generations = [it for it in update.generations if it.stream not in streams]
-        update.files = [it for it in update.files if it.path not in paths]
+        failed = [generation for generation in update.generations if generation.id in refused]
+        self._result.problems += [Problem(generation.path, refused[generation.id]) for generation in failed]
+        names: set[Hashable] = {name for generation in failed for name in (generation.id, generation.stream)}
+        groups = [group for group in self._task.groups if not names.isdisjoint(group.names)]
+        names.update(*(group.names for group in groups))
+        paths = {entry.file.path for group in groups for entry in group.entries}
+        update.generations = [log for log in update.generations if names.isdisjoint((log.id, log.stream))]
+        update.files = [file for file in update.files if file.path not in paths]
         self._result.has_refusals = True
 
-    def _add_files(self, stream: Stream) -> None:
+    def _add_files(self, group: Group) -> None:
         update = self._result.update
-        versions, outcomes = resolve(stream, self._task.sink, self._result.bundles)
-        for outcome in outcomes:
-            generation, source = outcome.generation, outcome.source
-            if source is None:
-                update.generations.append(generation)
-                continue
-            if generation.last_line:
-                update.replaced_from[generation.id] = generation.position.line
-            self._logs.append(Log(generation, stream.owner, source.file.modified))
-            self._mapper.add(self._logs[-1], self._reported(source, generation.position.offset))
+        versions, outcomes = resolve(group, self._task, self._result.bundles)
+        update.generations += (outcome.generation for outcome in outcomes if not outcome.source)
+        for owner in {entry.place.owner for entry in group.entries} if group.known else ():
+            self._owners.add_stored(owner, group.known.values())
+        sources = [(outcome, outcome.source) for outcome in outcomes if outcome.source]
+        # A log without stamps may take its times from the others, so it comes after them.
+        for outcome, source in sorted(sources, key=lambda pair: not pair[1].version.has_stamp()):
+            self._add_log(outcome, source)
         for version in versions:
-            self._note(version.file.path, version.file.size, version.content.length, version.problem)
+            file, length = version.file, version.content.length
+            self._note(file.path, file.size, length, version.problem)
             # A file that gave nothing is tried every time: its permissions or this program may have changed.
-            if version.file.version and (version.content.length or not version.problem):
-                update.files.append(SeenFile(version.file.path, version.file.version, version.problem))
+            if file.version and (length or not version.problem):
+                update.files.append(SeenFile(file.path, file.version, version.problem, length))
+
+    def _add_log(self, outcome: Outcome, source: Candidate) -> None:
+        generation, position = outcome.generation, outcome.generation.position
+        if position.offset == UNKNOWN_OFFSET:
+            position = position._replace(offset=source.version.offset_of(position.line))
+        if generation.last_line:
+            self._result.update.replaced_from[generation.id] = position.line
+        log = Log(generation._replace(position=position), source.entry.place.owner, source.modified)
+        if (seen_without := self._last_seen_without(outcome, source)) is not None:
+            log.note_growth(seen_without)
+        self._logs.append(log)
+        self._map(log, self._reported(source.version, position.offset))
+
+    def _last_seen_without(self, outcome: Outcome, source: Candidate) -> int | None:
+        """Returns the last moment at which a log is known not to have had its new lines, if it was seen before."""
+        before, daemon_saw = outcome.before, self._task.unchanged_until
+        if before is None:
+            was_empty = source.entry.seen and source.entry.seen.length == 0
+            return min(daemon_saw or source.modified, source.modified) if was_empty else None
+        written = before.sighting.modified or before.first_seen
+        return max(before.sighting.seen_at or written, daemon_saw or 0) if outcome.is_continued else written
+
+    def _map(self, log: Log, blocks: Iterator[bytes]) -> None:
+        generation = log.generation
+        dialect = self._task.dialects.of(generation.path, generation.zone)
+        if not generation.last_line:
+            log.generation = generation._replace(rules=dialect.rules, zone=dialect.zone)
+        if dialect not in self._mappers:
+            self._mappers[dialect] = Mapper(self._task.sink, dialect, self._owners)
+        self._owners.add(log)
+        self._mappers[dialect].add(log, blocks)
 
     def _reported(self, version: Version, offset: int) -> Iterator[bytes]:
         for block in version.blocks(offset):
             yield block
             self._on_progress(version.file.size * len(block) / version.content.length)
 
-    def _add_pipe(self, stream: Stream) -> None:
-        [(pipe, origin)] = stream.files
+    def _add_pipe(self, entry: Entry) -> None:
+        pipe, (origin, stream, *_) = entry.file, entry.place
         digests, problem = Digests(), None
 
         def blocks() -> Iterator[bytes]:
@@ -96,8 +136,8 @@ class _Run:
                 problem = str(error)
 
         nothing = digests.content()
-        generation = Generation(generation_id(stream.name, 0), stream.name, pipe.path, origin, nothing, pipe.modified)
-        self._mapper.add(log := Log(generation, None, pipe.modified), blocks())
+        generation = Generation(generation_id(stream, 0), stream, pipe.path, origin, nothing, pipe.modified)
+        self._map(log := Log(generation, None, pipe.modified), blocks())
         log.generation = log.generation._replace(content=digests.content())
         self._logs += [log] if digests.length else []
         self._note(pipe.path, 0, digests.length, problem)

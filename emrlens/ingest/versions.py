@@ -1,21 +1,25 @@
 """One version of a log, known by its length and the digests of its prefixes."""
 
+import re
+import time
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from xxhash import xxh3_64
 
-from emrlens.events import Origin
 from emrlens.exceptions import BombError, CorruptError, UnreadableError
 from emrlens.sources.bundles import BundleFound
+from emrlens.sources.disk import DiskFile
 from emrlens.sources.files import LogFile
 from emrlens.sources.text import text_blocks
-from emrlens.store.protocol import Content
+from emrlens.store.protocol import Content, Sighting
 
 # Marks are the digests at these lengths. They tell most different logs apart without a look at their text.
 _MARK_LENGTHS = [16 * 4**power for power in range(22)]
 _KEPT_OF_A_BOMB = 1_000_000
 _FIRST_MARKS = 3 * 8  # the bytes of those that cover a first line or two
+START_BYTES = _MARK_LENGTHS[4]  # by which a file is looked up, whatever its name
+_STAMP = re.compile(rb"\d[ T:_\t]\d\d?:\d\d:\d\d|\b1\d{9}(?:\d{3}){0,3}\b|\b\d{6} \d{6}\b")
 
 
 class ChangedError(Exception):
@@ -48,19 +52,50 @@ class Digests:
         return Content(self.length, self._hash.digest(), marks, corrupt)
 
 
-@dataclass
+@dataclass(eq=False)
 class Version:
     file: LogFile
-    origin: Origin
     content: Content
     prefix_digests: dict[int, bytes]
     problem: str | None
+    start: bytes  # its first START_BYTES
+    read_at: int  # the moment before it was read
     kept: list[bytes] | None  # its blocks, unless there was no room for them
     kept_from: int = 0  # the offset at which they start
 
     def extends(self, other: Content) -> bool:
-        """Or equals."""
-        return self.prefix_digests.get(other.length) == other.digest
+        """Returns whether it starts with the other content, or is equal to it."""
+        if other.length not in self.prefix_digests:
+            if other.length > self.content.length or not self.content.marks.startswith(other.marks):
+                return False
+            digests = Digests()
+            for block in first_bytes(self.blocks(), other.length):
+                digests.add(block)
+            self.prefix_digests[other.length] = digests.content().digest
+        return self.prefix_digests[other.length] == other.digest
+
+    def has_stamp(self, within: int = START_BYTES) -> bool:
+        """Returns whether its first bytes seem to state a time. If they do, no other writing has the same text."""
+        return bool(_STAMP.search(self.start, 0, within))
+
+    def ends_within_a_line(self) -> bool:
+        return b"".join(self.blocks(self.content.length - 1)) != b"\n"
+
+    def sighting(self) -> Sighting:
+        """An object or an archive's member shows its log as it was when it was written, not when it is read."""
+        file = self.file
+        if isinstance(file, DiskFile):
+            return Sighting(file.version, file.inode, file.modified, self.read_at)
+        return Sighting(file.version, None, file.modified, file.modified)
+
+    def offset_of(self, line: int) -> int:
+        """Returns where a line starts."""
+        offset, left = 0, line - 1
+        for block in self.blocks():
+            if (count := block.count(b"\n")) >= left:
+                return offset + len(block) - len(block.split(b"\n", left)[-1])
+            offset, left = offset + len(block), left - count
+        return offset
 
     def blocks(self, offset: int = 0) -> Iterator[bytes]:
         """The content from `offset` on, even if the file has grown since. Raises ChangedError if that is gone."""
@@ -83,15 +118,25 @@ class Version:
             raise ChangedError(self.file)
 
 
-def survey(file: LogFile, origin: Origin, lengths: Collection[int], room: int) -> Version:
+def survey(file: LogFile, lengths: Collection[int], room: int) -> Version:
     """Reads a file through, taking digests at `lengths`, and keeps its content if that fits in `room` bytes."""
+    read_at = time.time_ns() // 1000
     digests, kept, problem = _digested(text_blocks(file), lengths, room)
     if isinstance(problem, BombError):
         digests, kept, _ = _digested(first_bytes(text_blocks(file), _KEPT_OF_A_BOMB), lengths, room)
     content = digests.content(corrupt=isinstance(problem, CorruptError))
     prefixes = digests.at | {content.length: content.digest}
     reason = problem and f"{problem}{'; what came before is kept' if content.length else ''}"
-    return Version(file, origin, content, prefixes, reason or None, kept if content.length <= room else None)
+    start = b"".join(first_bytes(kept, START_BYTES))
+    return Version(file, content, prefixes, reason or None, start, read_at, kept if content.length <= room else None)
+
+
+def read_start(file: LogFile) -> bytes:
+    """Returns the first START_BYTES of a file's text, or as many as can be read."""
+    try:
+        return b"".join(_digested(first_bytes(text_blocks(file), START_BYTES), (), START_BYTES)[1])
+    except BundleFound:
+        return b""
 
 
 def _digested(
@@ -100,9 +145,9 @@ def _digested(
     digests, kept = Digests(lengths), list[bytes]()
     try:
         for block in blocks:
-            digests.add(block)
-            if digests.length <= room:
+            if digests.length < START_BYTES or digests.length + len(block) <= room:
                 kept.append(block)
+            digests.add(block)
     except UnreadableError as error:
         return digests, kept, error
     return digests, kept, None

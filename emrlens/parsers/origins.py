@@ -13,21 +13,16 @@ from emrlens.events import (
     Origin,
     application_of,
 )
+from emrlens.parsers.file_names import log_name, without_role
 
 
 class Place(NamedTuple):
     origin: Origin
-    stream: str  # the same for every copy and rotation of one log
-    owner: str | None  # the same for every log of one step, container or attempt
+    stream: str  # the same for the copies of one log, and for its rotations under the usual names
+    owner: str | None  # the same for every log of one step, container, attempt or process
+    has_ids: bool = False  # the path names a step, container or attempt, so its stream is the log's identity
 
 
-_COMPRESSION = re.compile(r"(?i)(?<=.)\.(?:(?:gz|gzip|bz2|xz|zst|zstd|lz4|snappy|lzf)(?:\.inprogress)?|inprogress)$")
-_DATE = r"20[0-9]{2}-?[01][0-9]-?[0-3][0-9](?:[-_T]?[0-9]{2}){0,3}"
-_ROTATION = re.compile(
-    rf"(?i)(?<=.)(?:[._-]{_DATE}(?:[.-][0-9]{{1,3}})?(?=(?:\.(?:log|txt|out))?$)|(?<![0-9])\.[0-9]{{1,3}}$)"
-)
-# Browsers add .txt to these, and Serverless numbers the parts that it archives.
-_STANDARD_LOG = re.compile(r"(?i)(stderr|stdout|syslog|controller)(?:_[0-9]+)?(?:\.txt)?")
 _DAEMON_HOST = re.compile(
     r"(?:hadoop|yarn|mapred|hbase)-[^-]+-(?:(?:secondary)?namenode|datanode|journalnode|nodemanager|resourcemanager"
     r"|historyserver|proxyserver|timelineserver|jobtracker|tasktracker|master|regionserver)-(.+)\.(?:log|out)$"
@@ -57,20 +52,17 @@ _AGGREGATING_NODE = re.compile(rf".*/([A-Za-z0-9.-]+)_[0-9]{{4,5}}(?:_[0-9]{{13}
 def place_of(path: str) -> Place:
     """`path` is absolute, or a URL, with / between its parts."""
     folder, _, name = path.rpartition("/")
-    around, stream_folder, owner = _place_of_folder(folder + "/")
+    around, stream_folder, owner, has_ids = _place_of_folder(folder + "/")
     own = _origin_of_name(name)
     if own.container and not around.container:
         stream_folder = owner = own.container + "/"
+        has_ids = True
     elif own.application and not owner:  # history, settings or an event log: their first records have no time
         job = re.search(JOB_ID, own.log or "")
         owner = f"{stream_folder}{job.string[: job.end()] if job else own.log}"
-    return Place(own.filled_from(around), f"{stream_folder}{own.log}", owner)
-
-
-def log_name(name: str) -> str:
-    """A file's name without its compression and rotation suffixes."""
-    name = _ROTATION.sub("", _COMPRESSION.sub("", name), count=1)
-    return standard[1].lower() if (standard := _STANDARD_LOG.fullmatch(name)) else name
+    elif not owner and (start := without_role(own.log or "")) is not None:
+        owner = stream_folder + start
+    return Place(own.filled_from(around), f"{stream_folder}{own.log}", owner, has_ids)
 
 
 @lru_cache(maxsize=1024)
@@ -95,7 +87,7 @@ def _place_of_folder(folder: str) -> Place:
     in_container = _CONTAINER.match(folder)
     if "/jobs/" in folder and not in_container and (job := _SERVERLESS.match(folder) or _EKS.match(folder)):
         below_cluster = _ARCHIVED.sub("/", folder[job.start("cluster") :])
-        return Place(Origin(**job.groupdict()), below_cluster, below_cluster)
+        return Place(Origin(**job.groupdict()), below_cluster, below_cluster, has_ids=True)
 
     in_cluster, in_step, on_node = _CLUSTER.match(folder), _STEP.match(folder), _NODE.match(folder)
     cluster, step = _emr_id(in_cluster), _emr_id(in_step)
@@ -108,11 +100,12 @@ def _place_of_folder(folder: str) -> Place:
     # Below a cluster's folder, a log is the same log wherever that folder was copied to.
     portable = f"{cluster}{folder[in_cluster.end() :]}" if in_cluster else folder
     if in_container:
-        return Place(origin, in_container[1] + folder[in_container.end() :], in_container[1] + "/")
+        return Place(origin, in_container[1] + folder[in_container.end() :], in_container[1] + "/", has_ids=True)
     if in_step and step and (cluster or not step.isdigit()):
-        owner = f"{cluster or '-'}/steps/{step}"
-        return Place(origin, owner + folder[in_step.end() :], owner + "/")
-    return Place(origin, portable, portable if step or origin.attempt else None)
+        owner = f"{cluster}/steps/{step}" if step.isdigit() else f"steps/{step}"  # old AMIs only number their steps
+        return Place(origin, owner + folder[in_step.end() :], owner + "/", has_ids=True)
+    has_ids = bool(step or origin.attempt)
+    return Place(origin, portable, portable if has_ids else None, has_ids)
 
 
 def _emr_id(found: re.Match[str] | None) -> str | None:

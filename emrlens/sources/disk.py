@@ -19,6 +19,7 @@ from emrlens.parsers.origins import Place, place_of
 from emrlens.sources.files import LogFile, Problem, reason_of
 
 STDIN = "-"
+_63_BITS = (1 << 63) - 1  # as many as SQLite keeps
 
 
 class DiskFile(NamedTuple):
@@ -27,6 +28,7 @@ class DiskFile(NamedTuple):
     size: int
     modified: int
     version: str
+    inode: int
 
     def place(self) -> Place:
         """A file is in one stream whichever link leads to it, unless only the link's path says whose it is."""
@@ -101,7 +103,9 @@ class Walk:
                     version = f"{status.st_size} {status.st_mtime_ns:x} {status.st_ctime_ns:x}"
                     name = as_text(path)
                     real_path = name if name == real_path else real_path  # an ingest holds all its files at once
-                    yield DiskFile(name, real_path, status.st_size, status.st_mtime_ns // 1000, version)
+                    yield DiskFile(
+                        name, real_path, status.st_size, status.st_mtime_ns // 1000, version, status.st_ino & _63_BITS
+                    )
                 elif named and stat.S_ISFIFO(status.st_mode):
                     yield Pipe(path, _now())
                 else:

@@ -38,6 +38,12 @@ class S3Object(NamedTuple):
     def open(self) -> BinaryIO:
         return self.fetch().open()
 
+    def fetch_start(self, length: int) -> HeldFile:
+        """Fetches only its first bytes, as they are stored."""
+        with explained("s3:GetObject, and kms:Decrypt if it is encrypted"):
+            body = self.aws.s3.get_object(Bucket=self.bucket, Key=self.key, Range=f"bytes=0-{length - 1}")["Body"]
+            return HeldFile(self.path, self.place(), self.modified).filled([body.read()], shrink=False)
+
     def fetch(self) -> HeldFile:
         """What the key holds now, which is newer than the listing if it was uploaded again since."""
         for _ in range(self.aws.attempts):
@@ -91,6 +97,18 @@ def list_objects(url: re.Match[str], aws: Aws) -> Iterator[S3Object]:
         raise UnreadableError("no objects there")
 
 
+def find_object(url: re.Match[str], aws: Aws) -> S3Object | None:
+    """Returns the object with exactly this key, if there is one."""
+    with explained("s3:ListBucket"):
+        listed = aws.s3.list_objects_v2(Bucket=url["bucket"], Prefix=url["key"], MaxKeys=1).get("Contents", ())
+    return next((_object_of(aws, url["bucket"], entry) for entry in listed if entry["Key"] == url["key"]), None)
+
+
+def _object_of(aws: Aws, bucket: str, entry: Any) -> S3Object:
+    size, modified = entry["Size"], _microseconds(entry["LastModified"])
+    return S3Object(aws, bucket, entry["Key"], size, modified, version_of(entry["ETag"], size))
+
+
 def _listed(aws: Aws, bucket: str, prefix: str) -> Iterator[S3Object]:
     return (entry for entry in entries(aws, bucket, prefix, shallow=False) if isinstance(entry, S3Object))
 
@@ -102,9 +120,8 @@ def entries(aws: Aws, bucket: str, prefix: str, *, shallow: bool) -> Iterator[S3
         for page in aws.s3.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix, **delimiter):
             yield from (folder["Prefix"] for folder in page.get("CommonPrefixes", ()))
             for entry in page.get("Contents", ()):
-                key, size, modified = entry["Key"], entry["Size"], _microseconds(entry["LastModified"])
-                if not is_folder_marker(key, size):
-                    yield S3Object(aws, bucket, key, size, modified, version_of(entry["ETag"], size))
+                if not is_folder_marker(entry["Key"], entry["Size"]):
+                    yield _object_of(aws, bucket, entry)
 
 
 def is_folder_marker(key: str, size: int) -> bool:

@@ -13,10 +13,17 @@ class Selection:
         self._since = since
         self._include, self._exclude = _regex(include), _regex(exclude)
         self._roots: set[str] = set()
+        self._sources: set[str] = set()
 
     def start_at(self, source: str) -> None:
         """Patterns do not see the folders above a source."""
         self._roots.add(source.rstrip("/").rpartition("/")[0])
+        self._sources.add(source.rstrip("/"))
+
+    def folder_of_source(self, path: str) -> str:
+        """Returns the outermost folder around a file that was given as a source, or else the file's own folder."""
+        folders = (path[: slash.start()] for slash in re.finditer("/", path))
+        return next((folder for folder in folders if folder in self._sources), path.rpartition("/")[0]) + "/"
 
     def wants(self, path: str, modified: int) -> bool:
         """An archive need not be included itself, since the files in it may be."""

@@ -70,6 +70,7 @@ ALTER TABLE generations ADD inode INTEGER;
 ALTER TABLE generations ADD modified INTEGER;
 ALTER TABLE generations ADD seen_at INTEGER;
 ALTER TABLE generations ADD left_at INTEGER;
+ALTER TABLE generations ADD copy_at TEXT;
 {RENAME_STEPS};
 CREATE INDEX generations_by_path ON generations (path);
 CREATE INDEX generations_by_start ON generations (marks, length, digest);
@@ -115,14 +116,18 @@ def _migrate(connection: sqlite3.Connection, found: int) -> None:
         connection.executescript(f"BEGIN; {_MIGRATIONS[earlier]} PRAGMA user_version = {earlier + 1}; COMMIT;")
 
 
+def open_in_memory() -> sqlite3.Connection:
+    connection = sqlite3.connect(":memory:")
+    connection.executescript(_SCHEMA)
+    _migrate(connection, _FIRST_RELEASED_FORMAT)
+    return connection
+
+
 def open_to_read(folder: Path) -> sqlite3.Connection:
     """A connection that sees one commit for as long as it is open. A store that does not exist is empty."""
     path = folder.absolute() / CATALOG
     if not path.exists():
-        connection = sqlite3.connect(":memory:")
-        connection.executescript(_SCHEMA)
-        _migrate(connection, _FIRST_RELEASED_FORMAT)
-        return connection
+        return open_in_memory()
     try:
         return begin(sqlite3.connect(path, timeout=_BUSY_SECONDS, check_same_thread=False), folder)
     except sqlite3.OperationalError as error:

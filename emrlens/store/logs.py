@@ -14,7 +14,8 @@ if TYPE_CHECKING:  # an ingest with nothing to do need not import it
 
 
 _STORED_LOG = f"id, stream, path, lines_before, {', '.join(Origin._fields)}"
-_COLUMNS_OF_A_GENERATION = 37
+_COLUMNS_OF_A_GENERATION = 38
+_AFTER_ANY_MARK = b"\xff" * 9
 
 
 class Lookups:
@@ -35,10 +36,20 @@ class Lookups:
         query = "SELECT generations.* FROM json_each(?) JOIN generations ON generations.id = value"
         return {row[0]: generation_from(row) for row in self._connection.execute(query, [json.dumps(list(numbers))])}
 
-    def first_time(self, owner: str) -> int | None:
-        query = "SELECT min(first_time) FROM generations WHERE stream >= ?1 AND stream < ?1 || char(1114111)"
-        time: int | None = self._connection.execute(query, [owner]).fetchone()[0]
-        return time
+    def has_generations(self) -> bool:
+        return bool(self._connection.execute("SELECT 1 FROM generations LIMIT 1").fetchall())
+
+    def generations_of(self, owner: str) -> list[Generation]:
+        query = "SELECT * FROM generations WHERE stream >= ?1 AND stream < ?1 || char(1114111)"
+        return [generation_from(row) for row in self._connection.execute(query, [owner])]
+
+    def generations_at(self, path: str) -> list[Generation]:
+        rows = self._connection.execute("SELECT * FROM generations WHERE path = ?", [path])
+        return [generation_from(row) for row in rows]
+
+    def contents_marked(self, marks: bytes, *, or_more: bool) -> list[tuple[int, int, bytes]]:
+        query = "SELECT id, length, digest FROM generations WHERE marks BETWEEN ? AND ?"
+        return self._connection.execute(query, [marks, marks + _AFTER_ANY_MARK if or_more else marks]).fetchall()
 
     def open_lines(self, generations: Collection[int] | None) -> dict[int, range]:
         query = "SELECT id, resume_line, last_line FROM generations"

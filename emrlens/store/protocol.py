@@ -36,6 +36,7 @@ class Sighting(NamedTuple):
     modified: int | None = None
     seen_at: int | None = None  # the last moment at which the log is known to have had no more than its content
     left_at: int | None = None  # when the file was found to be gone, or to hold something else
+    copy_at: str | None = None  # the path of a rotated or compressed copy that stood beside it
 
 
 class Generation(NamedTuple):
@@ -182,12 +183,20 @@ class Writer(Protocol):
 
     def seen(self, path: str) -> SeenFile | None: ...
 
+    def has_generations(self) -> bool: ...
+
     def generations(self, stream: str) -> list[Generation]: ...
 
-    def numbered(self, numbers: Collection[int]) -> dict[int, Generation]: ...
+    def generations_of(self, owner: str) -> list[Generation]:
+        """Returns those of every stream whose name starts with `owner`."""
 
-    def first_time(self, owner: str) -> int | None:
-        """The earliest time stated in any stream whose name starts with `owner`."""
+    def generations_at(self, path: str) -> list[Generation]:
+        """Returns those that were last seen in this file."""
+
+    def contents_marked(self, marks: bytes, *, or_more: bool) -> list[tuple[int, int, bytes]]:
+        """Returns the id, length and digest of each generation with these marks, or with marks that start so."""
+
+    def numbered(self, numbers: Collection[int]) -> dict[int, Generation]: ...
 
     def commit(self, update: Update) -> None:
         """All of it or none, whenever the process dies."""

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import polars as pl
 
+from emrlens.events import TIME_BOUND
 from emrlens.shapes import ShapedTexts
 from emrlens.store import catalog
 from emrlens.store.filing import sync
@@ -25,6 +26,11 @@ Opener = Callable[[], AbstractContextManager[EmbeddedWriter]]
 _DRAFTS = "drafts"
 
 
+def surely_before(time: int) -> pl.Expr:
+    """A record whose time was guessed may have been written as late as its bound."""
+    return pl.max_horizontal("time", TIME_BOUND) < time
+
+
 def rewrite(
     folder: Path, opener: Opener, segments: Sequence[Segment], before: int | None = None, totals: bytes | None = None
 ) -> None:
@@ -33,7 +39,8 @@ def rewrite(
     shutil.rmtree(drafts, ignore_errors=True)
     drafts.mkdir(0o700)
     texts, spans, rows = _joined(segments)
-    is_kept = rows["time"] >= before if before is not None else pl.repeat(True, rows.height, eager=True)
+    rows = rows if TIME_BOUND in rows.columns else rows.with_columns(pl.lit(None, pl.Int64).alias(TIME_BOUND))
+    is_kept = rows.select(pl.repeat(True, pl.len()) if before is None else ~surely_before(before)).to_series()
     kept, pruned = rows.filter(is_kept), rows.filter(~is_kept).group_by("generation").agg(pl.col("line").max())
     written = write_segment(drafts, *texts.filtered(is_kept, spans), kept, is_durable=True) if kept.height else None
     with opener() as writer, writer.transaction() as sql:

@@ -17,7 +17,7 @@ from emrlens.store.counting import counted_in, reduced
 from emrlens.store.matching import Matcher
 from emrlens.store.origins import LogsByValue
 from emrlens.store.protocol import Pruned
-from emrlens.store.rewriting import Opener, drop, rewrite
+from emrlens.store.rewriting import Opener, drop, rewrite, surely_before
 from emrlens.store.segment import Segment, stored_segments
 
 # Segments merge with others of their own order of size, so an event is rewritten only a few times.
@@ -40,14 +40,15 @@ def prune(
     folder: Path, opener: Opener, before: int | None, most_bytes: int | None, keeping: Plan, *, dry_run: bool
 ) -> Pruned:
     with _segments(folder) as (segments, _):
-        is_old = pl.lit(False) if before is None else pl.col("time") < before
+        is_old = pl.lit(False) if before is None else surely_before(before)
         old = {it.id: it.rows_where(is_old).height for it in segments if before is not None and it.first_time < before}
         sizes = {it.id: it.size() for it in segments}
         left = {it.id: sizes[it.id] * (it.events - old.get(it.id, 0)) // it.events for it in segments}
         dropped = [
             segment
             for segment, total in zip(segments, accumulate(left.values()), strict=True)
-            if (before is not None and segment.last_time < before) or (most_bytes is not None and total > most_bytes)
+            if (most_bytes is not None and total > most_bytes)
+            or (before is not None and segment.last_time < before and segment.rows_where(~is_old).is_empty())
         ]
         events = old | {it.id: it.rows_where(pl.lit(True)).height for it in dropped}
         left |= dict.fromkeys((it.id for it in dropped), 0)
@@ -56,7 +57,8 @@ def prune(
             drop(opener, some, _totals(folder, some, keeping, pl.lit(True)))
         for number in set(() if dry_run else old) - {it.id for it in dropped}:
             one = [it for it in segments if it.id == number]
-            rewrite(folder, opener, one, before, _totals(folder, one, keeping, is_old))
+            if old[number] or one[0].replaced_from:
+                rewrite(folder, opener, one, before, _totals(folder, one, keeping, is_old))
     return Pruned(sum(events.values()), sum(sizes.values()) - sum(left.values()))
 
 

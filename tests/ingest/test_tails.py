@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from emrlens import Lens
 from emrlens.dialects import Dialects
-from emrlens.ingest import streams, tails
+from emrlens.ingest import identity, tails
 from emrlens.ingest.following.intake import Intake
 from emrlens.ingest.run import Options
 from emrlens.sources.aws import Aws
@@ -29,7 +29,7 @@ def test_a_growing_file_is_not_read_again_from_its_start(lens, logs):
     intake = Intake(lens.store, lambda: None)
     append(logs / "a.log", numbered(1000))
     take(intake, logs)
-    with patch.object(streams, "survey", side_effect=AssertionError), patch.object(tails, "_READ_BYTES", 20_000):
+    with patch.object(identity, "survey", side_effect=AssertionError), patch.object(tails, "_READ_BYTES", 20_000):
         for start in (1000, 2000):
             append(logs / "a.log", numbered(1000, start))
             take(intake, logs)

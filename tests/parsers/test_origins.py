@@ -3,7 +3,8 @@ from helpers import events_of, stored, write
 
 from emrlens.events import Origin
 from emrlens.parsers.clues import CLUES, STARTED
-from emrlens.parsers.origins import log_name, place_of
+from emrlens.parsers.file_names import log_name
+from emrlens.parsers.origins import place_of
 
 J, S, I = "j-1AB2CD3EF4GH5", "s-2CD3EF4GH5IJ6", "i-0aa11bb22cc33dd44"  # noqa: E741
 APP, CONTAINER = "application_1740801000000_0007", "container_e01_1740801000000_0007_01_000002"

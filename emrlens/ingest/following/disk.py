@@ -11,7 +11,7 @@ from emrlens.exceptions import UnreadableError
 from emrlens.ingest.following.follower import Follower, Notes
 from emrlens.ingest.following.intake import Intake
 from emrlens.ingest.plan import LARGEST_TASK, cost_of
-from emrlens.parsers.origins import log_name
+from emrlens.parsers.file_names import live_names, without_compression
 from emrlens.settings import Source
 from emrlens.sources.disk import DiskFile, Walk, as_text
 from emrlens.sources.files import LogFile, Problem, reason_of
@@ -39,6 +39,7 @@ class DiskFollower(Follower):
 
     def _close(self) -> None:
         self._watch.close()
+        super()._close()
 
     def _wait(self) -> None:
         if not self._stopping.wait(_PAUSE_SECONDS) and self._watch.is_on:
@@ -152,9 +153,9 @@ def _with_rotations(pattern: str) -> Iterator[str | Problem]:
                 raise
             yield Problem(as_text(folder), reason_of(error))  # the glob's other folders are still read
         else:
-            yield from (
-                os.path.join(folder, it) for it in entries if (own := log_name(it)) == name or fnmatch(own, name)
-            )
+            for entry in entries:
+                if any(own == name or fnmatch(own, name) for own in (without_compression(entry), *live_names(entry))):
+                    yield os.path.join(folder, entry)
 
 
 def _is_in_flux(path: str) -> bool:

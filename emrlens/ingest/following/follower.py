@@ -5,6 +5,7 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from emrlens.dialects import Dialect, Dialects
 from emrlens.exceptions import EmrlensError
 from emrlens.ingest.following.intake import Intake
 from emrlens.ingest.run import Options
-from emrlens.parsers.origins import log_name
+from emrlens.parsers.file_names import live_names, without_compression
 from emrlens.settings import Source
 from emrlens.sources.aws import Aws
 from emrlens.sources.files import LogFile, Problem
@@ -21,6 +22,8 @@ from emrlens.sources.selection import Selection
 _log = logging.getLogger(__name__)
 _LONGEST_PAUSE_SECONDS = 60
 _OLD_SECONDS = 86_400
+# A line can be written so long before a pass that does not find it: EMR uploads every five minutes.
+_UPLOAD_SECONDS, _NOTICE_SECONDS = 300, 0.2
 
 
 class Notes(NamedTuple):
@@ -48,7 +51,9 @@ class Follower(ABC):
         self._selection = Selection(None, source.include, source.exclude)
         self._selection.start_at(source.path)
         self._aws = Aws(source.profile, source.region, source.endpoint_url)
-        self._dialects = Dialects(Dialect(source.timezone, tuple(source.layout)))
+        self._dialects = Dialects(Dialect(source.timezone, tuple(source.layout), is_zone_stated=True))
+        self._whole = Selection()  # it only tells which files are in this source
+        self._whole.start_at(source.path)
         self._stopping = threading.Event()
         self._is_last = self._is_abandoned = False
         self.thread = threading.Thread(target=self._follow, name=source.path, daemon=True)
@@ -66,7 +71,8 @@ class Follower(ABC):
         """Until another pass is due, or it is told to stop."""
 
     def _close(self) -> None:
-        self._notes.save()
+        with suppress(OSError):  # a full disk has been reported already
+            self._notes.save()
 
     def _follow(self) -> None:
         failures = 0
@@ -88,6 +94,7 @@ class Follower(ABC):
             if not self._is_abandoned:
                 self._end_backlog()
                 health.read_until, health.error = started, None
+                self._notes.kept["read_until"] = started
         except Exception as error:  # noqa: BLE001  # whatever it is, it is shown and tried again
             is_expected = isinstance(error, EmrlensError | OSError)
             reason = str(error) if is_expected else f"emrlens failed: {error!r}"
@@ -107,7 +114,7 @@ class Follower(ABC):
         folder, _, name = file.path.rpartition("/")
         if not (self.source.include or self.source.exclude):
             return True
-        names = (file.path, f"{folder}/{log_name(name)}")
+        names = (f"{folder}/{own}" for own in (name, without_compression(name), *live_names(name)))
         return not self._selection.excludes(file.path) and any(self._selection.wants(it, 0) for it in names)
 
     def _take(self, files: Iterable[LogFile]) -> list[Problem]:
@@ -119,10 +126,17 @@ class Follower(ABC):
         problems = []
         for is_live, batch in batches.items():
             if batch:
-                summary = self._intake.take(batch, Options(self._dialects, None, Selection(), self._aws, is_live))
+                options = Options(self._dialects, None, self._whole, self._aws, is_live)
+                summary = self._intake.take(batch, options._replace(unchanged_until=self._unchanged_until()))
                 self.health.events += summary.events
                 problems += summary.problems
         return problems
+
+    def _unchanged_until(self) -> int | None:
+        """Returns the last moment, in microseconds, at which the source's logs are known to have had nothing new."""
+        if (read_until := self._notes.kept.get("read_until")) is None:
+            return None
+        return int((read_until - (_UPLOAD_SECONDS if self.source.is_s3 else _NOTICE_SECONDS)) * 1e6)
 
     def _report(self, problems: Iterable[Problem]) -> None:
         for path, reason in problems:

@@ -1,11 +1,13 @@
 """The one thread that ingests what the followers bring, in the order in which they bring it."""
 
 import logging
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from emrlens.exceptions import EmrlensError
 from emrlens.index.local import LocalEngine
+from emrlens.ingest.relations import leave
 from emrlens.ingest.run import Ingest, Observer, Options, Summary
 from emrlens.ingest.tails import Tails
 from emrlens.sources.files import LogFile, Problem
@@ -42,15 +44,18 @@ class Intake:
     def forget(self, paths: list[str]) -> None:
         """Files that are gone. Their events stay."""
         self._tails.forget(paths)
+        now = time.time_ns() // 1000
         with self.store.writing(lambda: None) as writer:
-            writer.commit(Update(gone=paths))
+            held = (generation for path in paths for generation in writer.generations_at(path))
+            left = [leave(generation, now) for generation in held if not generation.sighting.left_at]
+            writer.commit(Update(generations=left, gone=paths))
 
     def _ingest(self, files: Sequence[LogFile], options: Options) -> Summary:
         others: list[LogFile] = []
         try:
             with self.store.writing(lambda: None) as writer, LocalEngine(options.workers) as engine:
                 ingest = Ingest(writer, engine, options, Observer())
-                for task in self._tails.tasks(files, writer, options.dialects.usual, others):
+                for task in self._tails.tasks(files, writer, options.task(writer.sink), others):
                     ingest.run(task)
                 return ingest.of(others)
         finally:

@@ -158,7 +158,8 @@ class Journal:
     def _advance(self, through: int, last_changes: Sequence[Change] | None = None) -> None:
         with closing(catalog.open_to_read(self.mirror)) as sql:
             [[self.sequence]] = sql.execute("SELECT sequence FROM commits")
-        if self.sequence >= through:
+            [[mirror_format]] = sql.execute("PRAGMA user_version")
+        if self.sequence >= through and mirror_format == catalog.FORMAT:
             return
         for private in (self._folder.parent, self._folder, self.mirror):
             private.mkdir(0o700, parents=True, exist_ok=True)

@@ -3,7 +3,7 @@ import gzip
 import pytest
 from helpers import numbered, stored, texts, write
 
-from emrlens.ingest import streams, versions
+from emrlens.ingest import identity, versions
 
 pytestmark = pytest.mark.every_store
 
@@ -61,8 +61,8 @@ def test_a_file_that_is_replaced_between_two_reads_is_named(lens, logs, monkeypa
     write(logs / "a.log", "original\n")
     write(logs / "b.log", "other\n")
     with monkeypatch.context() as patch:
-        patch.setattr(streams, "_KEPT_BYTES", 0)
-        patch.setattr(streams, "survey", survey_then_replace)
+        patch.setattr(identity, "_KEPT_BYTES", 0)
+        patch.setattr(identity, "survey", survey_then_replace)
         [problem] = lens.ingest(logs).problems
     assert ("replaced while" in problem.reason, texts(lens)) == (True, ["other"])
     lens.ingest(logs)

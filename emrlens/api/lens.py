@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from emrlens.diagnose.model import Report
     from emrlens.diagnose.views import Views
     from emrlens.ingest.jobs import JobResult
+    from emrlens.ingest.reindex.run import Reindexed
     from emrlens.ingest.repair import Repair
     from emrlens.ingest.run import Observer, Summary
     from emrlens.search.questions import Moment
@@ -71,8 +72,15 @@ class Lens(Workspace):
             from emrlens.ingest.spark import ingest_on_spark as run
         options = self._options(timezone, workers, since, _listed(include), _listed(exclude))
         files = list_files([os.fspath(it) for it in sources], self.store.folder, options.selection, options.aws)
+        rezoned = 0
+        if timezone:
+            from emrlens.ingest.reindex.run import change_zones
+
+            files = iter(listed := list(files))
+            rezoned = change_zones(self.store, {file.path for file in listed}, options.dialects, workers, observer)
         with self.store.writing(observer.waiting) as writer:
             summary = run(files, writer, options, observer)
+        summary.rezoned = rezoned
         while self.store.compact(only_if_pressing=True):
             pass
         return summary
@@ -255,6 +263,15 @@ class Lens(Workspace):
         from emrlens.ingest.repair import check_and_repair
 
         return check_and_repair(self.store, self._options(), dry_run=dry_run)
+
+    def reindex(self, *, workers: int | None = None, observer: Observer | None = None) -> Reindexed:
+        """Derives every stored event again by today's rules and layouts, and masks its secrets again."""
+        from emrlens.alerts.masking import mask_state
+        from emrlens.ingest.reindex.run import reindex
+        from emrlens.ingest.run import Observer
+
+        mask_state(self.state_folder)
+        return reindex(self.store, self._options().dialects, workers, observer or Observer())
 
     def copy(self, observer: Observer | None = None) -> int:
         """Sends the store in `home` to the search cluster, and returns the number of events."""

@@ -28,7 +28,7 @@ _LIBRARY_SETTINGS = {
 # Each is the function of that name in the module of that name.
 _COMMANDS = (
     *("why", "runs", "timeline", "diff", "ingest", "search", "errors", "patterns", "frequency", "fields", "usage"),
-    *("mapreduce", "status", "init", "daemon", "serve", "prune", "check", "copy", "demo"),
+    *("mapreduce", "status", "init", "daemon", "serve", "prune", "reindex", "check", "copy", "demo"),
 )
 _ALERTS = {"list": "show", "silence": "silence", "test": "try_out"}
 

@@ -73,6 +73,7 @@ def ingest(
         remarks = (
             summary.noise and f"{counted(summary.noise, 'harmless error')} not counted",
             summary.unchanged and f"{counted(summary.unchanged, 'file')} unchanged",
+            summary.rezoned and f"{counted(summary.rezoned, 'stored log')} moved to the time zone {timezone}",
             summary.problems and f"{counted(len(summary.problems), 'file')} not read in full",
         )
         print(

@@ -1,4 +1,4 @@
-"""The progress bar of an ingest."""
+"""Showing how an ingest or a reindex is going."""
 
 import time
 from contextlib import ExitStack
@@ -12,9 +12,9 @@ if TYPE_CHECKING:
 
 
 class ProgressBar(Observer, ExitStack[None]):
-    def __init__(self, *, shown: bool) -> None:
+    def __init__(self, *, shown: bool, verb: str = "Reading") -> None:
         super().__init__()
-        self._shown = shown
+        self._shown, self._verb = shown, verb
         self._bar: Progress | None = None
 
     def waiting(self) -> None:
@@ -27,10 +27,25 @@ class ProgressBar(Observer, ExitStack[None]):
             from rich.console import Console
             from rich.progress import BarColumn, DownloadColumn, Progress, TimeElapsedColumn
 
-            columns = ("Reading", BarColumn(), DownloadColumn(), TimeElapsedColumn())
+            columns = (self._verb, BarColumn(), DownloadColumn(), TimeElapsedColumn())
             self._bar = self.enter_context(Progress(*columns, console=Console(stderr=True), transient=True))
             self._bar.add_task("", total=total)
         self._bar.update(self._bar.task_ids[0], completed=done, total=total)
+
+
+class ProgressLines(ProgressBar):
+    """Where there is no terminal, it writes a line for each tenth of the work."""
+
+    def __init__(self, verb: str) -> None:
+        super().__init__(shown=False, verb=verb)
+        self._tenths = 0
+
+    def progress(self, done: float, total: int | None) -> None:
+        if total and (tenths := int(10 * done / total)) > self._tenths:
+            from rich.filesize import decimal
+
+            self._tenths = tenths
+            tell(f"{self._verb} {min(done / total, 1):.0%} of {decimal(total)}.")
 
 
 class HadoopStatus(Observer):

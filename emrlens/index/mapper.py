@@ -32,12 +32,14 @@ _SAMPLED = 101  # lines are counted in one byte of so many. It is a prime, so sh
 _BATCH_WEIGHT = 8_000_000
 _SEGMENT_WEIGHT = 30_000_000  # of shapes, digits and rows, which is some 85 MB of ordinary logs
 _MOST_WAITING = 10_000  # records without a stamp that wait for the next segment, which may bring one
+_Revise = Callable[[pl.DataFrame, list[Log]], pl.DataFrame]
 _classifier_for = lru_cache(16)(Classifier)  # what one remembers serves every task of this process
 
 
 class Mapper:
-    def __init__(self, sink: Sink, dialect: Dialect, owners: Owners) -> None:
-        self._sink, self._dialect, self._owners = sink, dialect, owners
+    def __init__(self, sink: Sink, dialect: Dialect, owners: Owners, revise: _Revise | None = None) -> None:
+        """`revise` may change the rows of events after they are parsed, and before any time is guessed."""
+        self._sink, self._dialect, self._owners, self._revise = sink, dialect, owners, revise
         self._waiting: records.Records | None = None
         self._logs: list[Log] = []
         self._pieces: list[records.Piece] = []
@@ -126,6 +128,7 @@ class Mapper:
         columns = columns_in_force(found.texts, found.rows["log"], at_start)
         file_times = pl.Series([log.modified for log in self._logs], dtype=pl.Int64)
         texts, spans, rows, prose = parse_events(found, file_times, columns, self._dialect, self._sink.depth)
+        rows = self._revise(rows, self._logs) if self._revise else rows
         is_ready = self._hold_back(found, rows) if is_midway else pl.repeat(True, rows.height, eager=True)
         rows = with_times(rows, self._logs, self._owners, self._dialect.zone)
         ready = rows.with_columns(columns=columns)

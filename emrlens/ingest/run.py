@@ -52,6 +52,7 @@ class Summary:
     error_groups: int = 0
     noise: int = 0  # errors known to be harmless, which `errors` leaves out
     problems: list[Problem] = field(default_factory=list)
+    rezoned: int = 0  # stored logs whose times were read again, since another zone was given
 
 
 class Observer:

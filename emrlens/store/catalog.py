@@ -7,9 +7,10 @@ from pathlib import Path
 from emrlens.exceptions import StoreError
 
 FORMAT = 5
-_FIRST_RELEASED_FORMAT = 4
+FIRST_RELEASED_FORMAT = 4
 CATALOG = "catalog.sqlite"
 SEGMENTS = "segments"
+DRAFTS = "drafts"
 _WRITER_CACHE_KIB = 32_000  # ids are hashes, so each commit touches pages all over the tables
 _BUSY_SECONDS = 30  # only WAL recovery and checkpoints ever hold a lock
 
@@ -51,7 +52,7 @@ CREATE TABLE pieces (
 CREATE INDEX pieces_by_generation ON pieces (generation, last_line);
 CREATE INDEX replaced_pieces ON pieces (segment, replaced_from) WHERE replaced_from IS NOT NULL;
 CREATE TABLE totals (id INTEGER PRIMARY KEY, parquet BLOB NOT NULL);  -- what was counted of events as they were pruned
-PRAGMA user_version = {_FIRST_RELEASED_FORMAT};
+PRAGMA user_version = {FIRST_RELEASED_FORMAT};
 COMMIT;
 """
 RENAME_STEPS = "UPDATE generations SET stream = without_cluster(stream) WHERE step IS NOT NULL"
@@ -96,7 +97,7 @@ def open_to_write(folder: Path, is_durable: bool) -> sqlite3.Connection:
         draft.touch(0o600)
         connection = sqlite3.connect(draft)
         connection.executescript(f"{waiting} {_SCHEMA}")
-        _migrate(connection, _FIRST_RELEASED_FORMAT)
+        _migrate(connection, FIRST_RELEASED_FORMAT)
         connection.execute("PRAGMA journal_mode = WAL")
         connection.close()
         draft.rename(path)
@@ -119,7 +120,7 @@ def _migrate(connection: sqlite3.Connection, found: int) -> None:
 def open_in_memory() -> sqlite3.Connection:
     connection = sqlite3.connect(":memory:")
     connection.executescript(_SCHEMA)
-    _migrate(connection, _FIRST_RELEASED_FORMAT)
+    _migrate(connection, FIRST_RELEASED_FORMAT)
     return connection
 
 
@@ -165,7 +166,7 @@ def _format_of(connection: sqlite3.Connection, folder: Path) -> int:
                 f"the store in {folder} has format version {found}, which is newer than this emrlens reads ({FORMAT})."
                 " Upgrade emrlens, or point EMRLENS_HOME at another folder."
             )
-        if 0 < found < _FIRST_RELEASED_FORMAT:
+        if 0 < found < FIRST_RELEASED_FORMAT:
             raise StoreError(f"the store in {folder} has the unreleased format {found}. Remove it, and ingest again.")
         if found <= 0:
             raise StoreError(

@@ -6,14 +6,13 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
-from filelock import FileLock
-
 from emrlens.events import Position
 from emrlens.store import catalog
 from emrlens.store.logs import generation_from, note
 from emrlens.store.protocol import Checked, Update
 from emrlens.store.rewriting import Opener, retire
 from emrlens.store.segment import Segment, SmallSegment, stored_segments
+from emrlens.store.upkeep import lock_upkeep
 from emrlens.store.writer import sole_writer
 
 _TABLES = ("commits", "backlog", "files", "generations", "started", "segments", "retired", "pieces", "totals")
@@ -32,7 +31,7 @@ def check(folder: Path, opener: Opener, *, repair: bool) -> Checked:
         wanted |= _with_gaps(sql, damaged)
     faults += (f"{it.events:,} events cannot be read from {it.stem}" for it in damaged)
     if damaged and repair:
-        with FileLock(folder / "upkeep.lock", mode=0o600):
+        with lock_upkeep(folder):
             _set_aside(folder, opener, damaged)
     return Checked(faults, sorted(wanted))
 

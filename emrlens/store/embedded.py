@@ -13,7 +13,7 @@ from emrlens.events import Depth
 from emrlens.exceptions import StoreError
 from emrlens.store import catalog
 from emrlens.store.lending import Lender
-from emrlens.store.protocol import Checked, Generation, Pruned, Snapshot, Writer, Written
+from emrlens.store.protocol import Checked, Generation, Pruned, Snapshot, Written
 
 if TYPE_CHECKING:
     import polars as pl
@@ -37,11 +37,24 @@ class EmbeddedStore:
     depth: ClassVar[Depth] = Depth.ALL
 
     @contextmanager
-    def writing(self, on_wait: Callable[[], None] = lambda: None) -> Iterator[Writer]:
+    def writing(self, on_wait: Callable[[], None] = lambda: None) -> Iterator[EmbeddedWriter]:
         from emrlens.store.writer import open_writer
 
         with self._explained("written"), open_writer(self.folder, self, on_wait, self.is_durable) as writer:
             yield writer
+
+    @contextmanager
+    def reindexing(self, on_wait: Callable[[], None]) -> Iterator[EmbeddedWriter]:
+        from emrlens.store.upkeep import lock_upkeep
+
+        with self._explained("written"), lock_upkeep(self.folder), self.writing(on_wait) as writer:
+            yield writer
+
+    def erase_replaced(self) -> list[tuple[str, str]]:
+        from emrlens.store.stored_text import erase_replaced
+
+        with self._explained("written"):
+            return erase_replaced(self.folder, self._opener)
 
     @contextmanager
     def reading(self) -> Iterator[Snapshot]:
@@ -97,10 +110,17 @@ class EmbeddedStore:
             return write_segment(self.folder / catalog.SEGMENTS, texts, spans, rows, self.is_durable)
 
     def stored(self, generation: int) -> Iterator[tuple[int, str]]:
-        from emrlens.store.snapshot import EmbeddedSnapshot
+        for page in self.stored_events([generation]):
+            yield from page.select("line", "text").iter_rows()
 
-        with self._explained("read"), closing(catalog.open_to_read(self.folder)) as connection:
-            yield from EmbeddedSnapshot(self.folder, connection).texts_of(generation)
+    def stored_events(self, generations: Sequence[int]) -> Iterator[pl.DataFrame]:
+        from emrlens.store.stored_text import stored_events
+
+        with self._explained("read"):
+            yield from stored_events(self.folder, generations)
+
+    def finish(self) -> None:
+        """Segments are whole once they are written."""
 
     @contextmanager
     def _explained(self, verb: str, failures: tuple[type[Exception], ...] = (OSError, sqlite3.Error)) -> Iterator[None]:

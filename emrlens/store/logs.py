@@ -2,12 +2,12 @@
 
 import json
 import sqlite3
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from emrlens.events import Origin, Position
-from emrlens.store.catalog import without_cluster
-from emrlens.store.protocol import Content, Generation, Holdings, SeenFile, Sighting, StoredLog, Update
+from emrlens.store.catalog import FIRST_RELEASED_FORMAT, without_cluster
+from emrlens.store.protocol import Content, Derivation, Generation, Holdings, SeenFile, Sighting, StoredLog, Update
 
 if TYPE_CHECKING:  # an ingest with nothing to do need not import it
     import polars as pl
@@ -74,6 +74,12 @@ class Lookups:
         rows = self._connection.execute(query, list(clusters or ()))
         return list(map(_stored_log, rows))
 
+    def derivations(self) -> Iterator[Derivation]:
+        [[found]] = self._connection.execute("PRAGMA user_version")
+        versions = "rules, zone" if found > FIRST_RELEASED_FORMAT else "'', NULL"  # a reader does not migrate
+        query = f"SELECT id, stream, path, length, {versions} FROM generations WHERE {self._NOT_ALL_PRUNED}"
+        return map(Derivation._make, self._connection.execute(query))
+
     def log(self, number: int) -> StoredLog | None:
         query = f"SELECT {_STORED_LOG} FROM generations WHERE id = ?"
         return next(map(_stored_log, self._connection.execute(query, [number])), None)
@@ -85,9 +91,12 @@ class Lookups:
         )
         return list(map(_stored_log, self._connection.execute(query, [path])))
 
-    def step_of(self, application: str) -> str | None:
-        query = "SELECT min(step) FROM started JOIN generations ON id = generation WHERE started.application = ?"
-        step: str | None = self._connection.execute(query, [application]).fetchone()[0]
+    def step_of(self, application: str, cluster: str | None) -> str | None:
+        query = (
+            "SELECT min(step) FROM started JOIN generations ON id = generation"
+            " WHERE started.application = ? AND coalesce(cluster = ?, true)"
+        )
+        step: str | None = self._connection.execute(query, [application, cluster]).fetchone()[0]
         return step
 
     def _holdings(self, location: str, stored_bytes: int, first: int | None, last: int | None) -> Holdings:

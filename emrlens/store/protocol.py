@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from emrlens.events import FIELDS_BUT_PATTERN, Depth, Origin, Position
+from emrlens.events import FIELDS_BUT_PATTERN, TIME_BOUND, Depth, Origin, Position
 
 if TYPE_CHECKING:
     import polars as pl
@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from emrlens.query.filters import Filter
     from emrlens.query.plans import Plan
     from emrlens.shapes import ShapedTexts
+
+# What a reindex reads of each event. `sequence` tells which commit first stored it.
+STORED_EVENT = ("generation", "line", "time", "time_inferred", TIME_BOUND, "sequence", "text")
 
 
 class Content(NamedTuple):
@@ -100,6 +103,7 @@ class Written(NamedTuple):
     has_time_bounds: bool = False
     streams: tuple[bytes, bytes] | None = None
     pieces: Sequence[Piece] = ()
+    sequences: tuple[int, int] | None = None  # the first and last, if its events came with earlier commits
     refused: tuple[tuple[int, str], ...] = ()  # generations that it could not take whole, and why
     pairs: pl.DataFrame | None = None  # all that a MapReduce job keeps of them
 
@@ -115,6 +119,7 @@ class Update:
     files: list[SeenFile] = field(default_factory=list)
     gone: list[str] = field(default_factory=list)  # files that need not be remembered
     is_live: bool = False  # a daemon saw it arrive
+    is_derived_again: bool = False  # its events replace stored ones, and are not new to any rule
 
 
 class Added(NamedTuple):
@@ -159,6 +164,17 @@ class StoredLog(NamedTuple):
     lines_before: int
 
 
+class Derivation(NamedTuple):
+    """How a generation's events were derived."""
+
+    id: int
+    stream: str
+    path: str
+    length: int
+    rules: str
+    zone: str | None
+
+
 class Sink(Protocol):
     """The part of a store that mappers use. It is sent to other processes, so it holds nothing open."""
 
@@ -170,6 +186,16 @@ class Sink(Protocol):
 
     def stored(self, generation: int) -> Iterator[tuple[int, str]]:
         """The line and text of a generation's committed events, in order."""
+
+
+class ReindexSink(Sink, Protocol):
+    """The sink of one task of a reindex. The rows that it is given have the `sequence` of the events they replace."""
+
+    def stored_events(self, generations: Sequence[int]) -> Iterator[pl.DataFrame]:
+        """Yields pages with the columns of STORED_EVENT, in the order of these generations and then of their lines."""
+
+    def finish(self) -> None:
+        """Must be called after the last write, and before the commit."""
 
 
 class Writer(Protocol):
@@ -200,6 +226,11 @@ class Writer(Protocol):
 
     def commit(self, update: Update) -> None:
         """All of it or none, whenever the process dies."""
+
+
+class ReindexWriter(Writer, Protocol):
+    def reindex_sink(self) -> ReindexSink:
+        """Returns the sink for one task."""
 
 
 class Snapshot(Protocol):
@@ -248,13 +279,16 @@ class Snapshot(Protocol):
     def logs(self, clusters: Collection[str | None] | None = None) -> list[StoredLog]:
         """All, or those of some clusters."""
 
+    def derivations(self) -> Iterator[Derivation]:
+        """Yields one for each generation that still has events."""
+
     def log(self, number: int) -> StoredLog | None: ...
 
     def logs_at(self, path: str) -> list[StoredLog]:
         """An aggregated file holds many."""
 
-    def step_of(self, application: str) -> str | None:
-        """The step that started it."""
+    def step_of(self, application: str, cluster: str | None) -> str | None:
+        """Returns the step that started it. Two clusters can give the same id."""
 
     def within(self, logs: Collection[int], where: Filter, fields: Sequence[str], last_lines: int = 0) -> pl.DataFrame:
         """`generation`, `line`, `time` and these fields, for what matches in some logs or is in their last lines."""
@@ -269,6 +303,12 @@ class Store(Protocol):
 
     def writing(self, on_wait: Callable[[], None]) -> AbstractContextManager[Writer]:
         """Waits for any other writer to finish, and calls `on_wait` first."""
+
+    def reindexing(self, on_wait: Callable[[], None]) -> AbstractContextManager[ReindexWriter]:
+        """Is like `writing`, and also keeps this machine from pruning meanwhile."""
+
+    def erase_replaced(self) -> list[tuple[str, str]]:
+        """Removes the old text of what was derived again. Returns each place that still holds some, and why."""
 
     def reading(self) -> AbstractContextManager[Snapshot]: ...
 

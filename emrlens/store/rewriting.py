@@ -20,10 +20,9 @@ from emrlens.store.logs import note_pruned
 from emrlens.store.protocol import Written
 from emrlens.store.segment import Segment, whole
 from emrlens.store.sink import write_segment
-from emrlens.store.writer import EmbeddedWriter, add_segment
+from emrlens.store.writer import EmbeddedWriter, add_segment, retire_segments
 
 Opener = Callable[[], AbstractContextManager[EmbeddedWriter]]
-_DRAFTS = "drafts"
 
 
 def surely_before(time: int) -> pl.Expr:
@@ -35,7 +34,7 @@ def rewrite(
     folder: Path, opener: Opener, segments: Sequence[Segment], before: int | None = None, totals: bytes | None = None
 ) -> None:
     """Leaves out the events before a time, as pruned, and keeps their totals. The caller holds the lock of upkeep."""
-    drafts = folder / _DRAFTS
+    drafts = folder / catalog.DRAFTS
     shutil.rmtree(drafts, ignore_errors=True)
     drafts.mkdir(0o700)
     texts, spans, rows = _joined(segments)
@@ -89,7 +88,4 @@ def _add_in_place_of(sql: sqlite3.Connection, written: Written, segments: Sequen
 
 def retire(sql: sqlite3.Connection, segments: Sequence[Segment], totals: bytes | None) -> None:
     sql.executemany("INSERT INTO totals VALUES (NULL, ?)", [[totals]] if totals else [])
-    numbers = [[segment.id] for segment in segments]
-    sql.executemany("INSERT INTO retired SELECT name FROM segments WHERE id = ? AND event_stream IS NULL", numbers)
-    sql.executemany("DELETE FROM segments WHERE id = ?", numbers)
-    sql.executemany("DELETE FROM pieces WHERE segment = ?", numbers)
+    retire_segments(sql, [segment.id for segment in segments])

@@ -40,6 +40,7 @@ def write_segment(
     first, last = cast(int, rows["time"].min()), cast(int, rows["time"].max())
     days = [first // DAY] if first // DAY == last // DAY else (rows["time"] // DAY).unique().sort().to_list()
     about = (rows.height, first, last, "url" in own, spans["is_json"].any(), digest, json.dumps(days))
+    sequences = rows.select(first=pl.min("sequence"), last=pl.max("sequence")).row(0) if "sequence" in own else None
     return Written(
         name,
         *about,
@@ -47,6 +48,7 @@ def write_segment(
         has_time_bounds=TIME_BOUND in own,
         streams=streams,
         pieces=_pieces(rows),
+        sequences=sequences,
     )
 
 

@@ -4,7 +4,7 @@ import json
 import sqlite3
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from contextvars import copy_context
@@ -193,13 +193,6 @@ class EmbeddedSnapshot(Lookups):
             return segment.read(rows, fields) if len(rows) else _concat([], fields)
 
         return as_shown(_concat(_each(ends, of_segment), fields), with_times=False).sort("generation", "line")
-
-    def texts_of(self, generation: int) -> Iterator[tuple[int, str]]:
-        query = "SELECT segment FROM pieces WHERE generation = ? ORDER BY first_line"
-        for [number] in self._connection.execute(query, [generation]):
-            segment = self._segments[number]
-            rows = segment.rows_where(pl.col("generation") == generation)["row"]
-            yield from segment.read(rows, ("line", "text")).select("line", "text").sort("line").iter_rows()
 
     def _rows_that(self, where: Filter) -> Callable[[Segment], pl.Series]:
         """A page asks several things of one query, so the last query's rows are kept."""

@@ -9,7 +9,7 @@ from itertools import accumulate
 from pathlib import Path
 
 import polars as pl
-from filelock import FileLock
+from filelock import BaseFileLock, FileLock
 
 from emrlens.query.plans import Plan
 from emrlens.store import catalog
@@ -24,6 +24,11 @@ from emrlens.store.segment import Segment, stored_segments
 _TIERS = (2_000, 20_000, 200_000)  # events
 _FEWEST_MERGED, _MOST_MERGED = 6, 200
 _MOST_EVENTS, _MOST_BYTES = 600_000, 12_000_000
+
+
+def lock_upkeep(folder: Path) -> BaseFileLock:
+    """Whatever removes segments holds this lock, and takes it before the writer's."""
+    return FileLock(folder / "upkeep.lock", mode=0o600)
 
 
 def compact(folder: Path, opener: Opener) -> bool:
@@ -78,7 +83,7 @@ def _segments(folder: Path) -> Iterator[tuple[list[Segment], bool]]:
     if not (folder / catalog.CATALOG).exists():
         yield [], False
         return
-    with FileLock(folder / "upkeep.lock", mode=0o600):
+    with lock_upkeep(folder):
         with closing(catalog.open_to_read(folder)) as connection:
             segments = list(stored_segments(folder, connection).values())
             has_retired = bool(connection.execute("SELECT name FROM retired").fetchall())

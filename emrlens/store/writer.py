@@ -15,9 +15,13 @@ from filelock import FileLock, Timeout
 from emrlens.exceptions import StoreError
 from emrlens.store import catalog
 from emrlens.store.logs import Lookups, note
-from emrlens.store.protocol import Sink, Update, Written
+from emrlens.store.protocol import ReindexSink, Update, Written
 
 _LOCK_POLL_SECONDS = 0.005  # a busy daemon lets go only for moments
+_WHOLLY_REPLACED = (
+    "SELECT DISTINCT segment FROM pieces AS replaced WHERE replaced_from IS NOT NULL AND NOT EXISTS"
+    " (SELECT 1 FROM pieces WHERE segment = replaced.segment AND coalesce(first_line < replaced_from, true))"
+)
 
 
 @contextmanager
@@ -36,7 +40,9 @@ def sole_writer(folder: Path, on_wait: Callable[[], None]) -> Iterator[None]:
 
 
 @contextmanager
-def open_writer(folder: Path, sink: Sink, on_wait: Callable[[], None], is_durable: bool) -> Iterator["EmbeddedWriter"]:
+def open_writer(
+    folder: Path, sink: ReindexSink, on_wait: Callable[[], None], is_durable: bool
+) -> Iterator["EmbeddedWriter"]:
     with sole_writer(folder, on_wait):
         segments = folder / catalog.SEGMENTS
         segments.mkdir(0o700, exist_ok=True)
@@ -69,11 +75,14 @@ def _has_no_earlier_reader(connection: sqlite3.Connection) -> bool:
 
 
 class EmbeddedWriter(Lookups):
-    def __init__(self, connection: sqlite3.Connection, sink: Sink) -> None:
+    def __init__(self, connection: sqlite3.Connection, sink: ReindexSink) -> None:
         super().__init__(connection)
         self.sink = sink
         # One long read makes each look-up several times cheaper than a transaction of its own would.
         connection.execute("BEGIN")
+
+    def reindex_sink(self) -> ReindexSink:
+        return self.sink
 
     def stream_named(self, stream: str) -> str:
         return stream
@@ -91,14 +100,30 @@ class EmbeddedWriter(Lookups):
                 update.replaced_from.items(),
             )
             for written in update.written:
-                add_segment(sql, written, sequence, sequence)
+                add_segment(sql, written, *written.sequences or (sequence, sequence))
             note(sql, update)
+            if update.is_derived_again:
+                retire_segments(sql, [number for [number] in sql.execute(_WHOLLY_REPLACED)])
+
+    def erase_retired(self) -> bool:
+        """Waits a while for earlier readers, and empties the write-ahead log. Returns whether that was done."""
+        self._connection.rollback()
+        [[is_busy, _, _]] = self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        return not is_busy
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
         with self._connection as sql:
             yield sql
         self._connection.execute("BEGIN")
+
+
+def retire_segments(sql: sqlite3.Connection, numbers: list[int]) -> None:
+    """Their files stay until no earlier reader needs them."""
+    rows = [[number] for number in numbers]
+    sql.executemany("INSERT INTO retired SELECT name FROM segments WHERE id = ? AND event_stream IS NULL", rows)
+    sql.executemany("DELETE FROM segments WHERE id = ?", rows)
+    sql.executemany("DELETE FROM pieces WHERE segment = ?", rows)
 
 
 def add_segment(sql: sqlite3.Connection, written: Written, first_sequence: int, last_sequence: int) -> int | None:

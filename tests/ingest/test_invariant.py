@@ -97,7 +97,7 @@ class History:
     def rotate(self, name, way, repeats):
         writing = self.writings[-1]
         self.move_file(writing, name, way)
-        if repeats or name not in USUAL_NAMES[:3] or not writing.seen:
+        if repeats or name not in USUAL_NAMES[:1] or not writing.seen:
             self.twin.unlink(missing_ok=True)  # a stale upload is a copy only of a file with a related name
         self.begin(writing.text if repeats and self.lines is UNSTAMPED else None)
 

@@ -5,6 +5,7 @@ import time
 import uuid
 from contextlib import closing
 
+from emrlens.events import TIME_BOUND
 from emrlens.exceptions import StoreError
 from emrlens.query.filters import EVERYTHING
 from emrlens.query.moments import as_time
@@ -13,7 +14,7 @@ from emrlens.store import catalog
 from emrlens.store.cluster import paging
 from emrlens.store.cluster.connection import Connection, Json
 from emrlens.store.cluster.documents import PERIODS, events_of
-from emrlens.store.cluster.dsl import all_of, among, between, spelt_out
+from emrlens.store.cluster.dsl import Query, all_of, among, between, negated, spelt_out
 from emrlens.store.cluster.journal import Change, Journal, totals_change, unfinished_pruning
 from emrlens.store.cluster.snapshot import ClusterSnapshot
 from emrlens.store.protocol import Pruned
@@ -23,8 +24,8 @@ NO_EVENTS: Json = {"batches": [], "events": 0, "is_live": False, "clusters": []}
 
 def prune(journal: Journal, before: int, keeping: Plan, *, dry_run: bool) -> Pruned:
     if not dry_run:
-        _finish(journal)
-    server, index, is_old = journal.connection, events_of(journal.connection.cluster), between("micros", lt=before)
+        finish(journal)
+    server, index, is_old = journal.connection, events_of(journal.connection.cluster), _surely_before(before)
     with closing(catalog.open_to_read(journal.mirror)) as sql:
         snapshot = ClusterSnapshot(journal, sql)
         size, total = snapshot.holdings().stored_bytes, snapshot.count(EVERYTHING)
@@ -47,8 +48,13 @@ def prune(journal: Journal, before: int, keeping: Plan, *, dry_run: bool) -> Pru
                 journal.catch_up()
                 if _prunings_in(journal) != known:
                     raise StoreError("another machine is pruning the store; nothing was removed by this one")
-            _finish(journal)
+            finish(journal)
     return Pruned(events, size * events // max(1, total))
+
+
+def _surely_before(time: int) -> Query:
+    """A record whose time was guessed may have been written as late as its bound."""
+    return all_of(between("micros", lt=time), negated(between(TIME_BOUND, gte=time)))
 
 
 def _prunings_in(journal: Journal) -> int:
@@ -56,7 +62,8 @@ def _prunings_in(journal: Journal) -> int:
         return int(sql.execute("SELECT (SELECT count(*) FROM totals) + (SELECT count(*) FROM retired)").fetchone()[0])
 
 
-def _finish(journal: Journal) -> None:
+def finish(journal: Journal) -> None:
+    """Deletes the events that a pruning has hidden, if one was cut short."""
     with closing(catalog.open_to_read(journal.mirror)) as sql:
         if not (pruning := unfinished_pruning(sql)):
             return

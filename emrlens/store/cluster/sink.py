@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import polars as pl
 
-from emrlens.events import Depth
+from emrlens.events import TIME_BOUND, Depth
 from emrlens.settings.store import Cluster
 from emrlens.shapes import ShapedTexts
 from emrlens.store.cluster import bulk, paging
@@ -32,20 +32,20 @@ class ClusterSink:
 
     def write(self, texts: ShapedTexts, spans: pl.DataFrame, rows: pl.DataFrame, logs: Sequence[Generation]) -> Written:
         batch = name_of(texts, rows)
+        rows = rows.with_columns(sequence=pl.lit(batch, pl.Int64))
         newlines = texts.shapes.str.count_matches("\n", literal=True).gather(texts.shape_numbers)
         lines = rows.select("generation", "line", end=pl.col("line") + newlines)
         pieces = [Piece(*it) for it in lines.group_by("generation").agg(pl.min("line"), pl.max("end")).iter_rows()]
         earlier, refused = self._sent_before(pieces), dict[int, str]()
         with ThreadPool(1) as sender:  # the next documents are made while the server works
             sending = None
-            for events in whole_events(texts, spans, rows, logs, EXTRAS):
-                made = documents(events, self.cluster, batch)
+            for made in self.make_documents(texts, spans, rows, logs):
                 earlier = earlier.join(made, ["index", "id"], how="anti")
                 refused |= sending.get() if sending else {}
-                sending = sender.apply_async(self._send, [made])
+                sending = sender.apply_async(self.send, [made])
             refused |= sending.get() if sending else {}
         # A line that began an event may now continue one, and an event's time may have moved it to another index.
-        bulk.send(self.connection, earlier.select('{"delete":' + _TARGET + "}").to_series(), also_fine=(404,))
+        self.delete(earlier)
         first, last = rows.select(first=pl.min("time"), last=pl.max("time")).row(0)
         return Written(str(batch), rows.height, first, last, pieces=pieces, refused=tuple(refused.items()))
 
@@ -54,7 +54,20 @@ class ClusterSink:
         for hits in paging.pages(self.connection, events_of(self.cluster), query, {"line": "asc"}, fields, 100):
             yield from ((hit["_source"]["line"], hit["_source"]["text"]) for hit in hits)
 
-    def _send(self, made: pl.DataFrame) -> dict[int, str]:
+    def make_documents(
+        self, texts: ShapedTexts, spans: pl.DataFrame, rows: pl.DataFrame, logs: Sequence[Generation]
+    ) -> Iterator[pl.DataFrame]:
+        """The rows have their batch as `sequence`."""
+        start = 0
+        for events in whole_events(texts, spans, rows, logs, EXTRAS):
+            own = rows[start : (start := start + events.height)]
+            yield documents(events.hstack(own.select(TIME_BOUND, batch="sequence")), self.cluster)
+
+    def delete(self, documents: pl.DataFrame) -> None:
+        """Takes the `index` and `id` of each."""
+        bulk.send(self.connection, documents.select('{"delete":' + _TARGET + "}").to_series(), also_fine=(404,))
+
+    def send(self, made: pl.DataFrame) -> dict[int, str]:
         refused = bulk.send(self.connection, made.select('{"index":' + _TARGET + "}\n" + pl.col("source")).to_series())
         return {
             made["generation"][at]: f"the store refused line {made['line'][at]}: {why}" for at, why in refused.items()

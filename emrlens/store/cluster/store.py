@@ -18,6 +18,7 @@ from emrlens.store.cluster.connection import location_of, says_it_is_opensearch
 from emrlens.store.cluster.documents import events_of, install_templates
 from emrlens.store.cluster.journal import Change, Journal, changes_of
 from emrlens.store.cluster.losses import with_losses
+from emrlens.store.cluster.replacing import ReplacingSink
 from emrlens.store.cluster.sink import ClusterSink
 from emrlens.store.cluster.snapshot import ClusterSnapshot
 from emrlens.store.logs import Lookups
@@ -45,6 +46,20 @@ class ClusterStore:
             with closing(ClusterWriter(journal, self._sink())) as writer:
                 yield writer
             self._was_left_tidy = True
+
+    @contextmanager
+    def reindexing(self, on_wait: Callable[[], None]) -> Iterator["ClusterWriter"]:
+        with self._explained():
+            pruning.finish(self._journal())  # or events that are in the totals already would be read
+        with self.writing(on_wait) as writer:
+            yield writer
+
+    def erase_replaced(self) -> list[tuple[str, str]]:
+        """A replaced document stays in the server's files until these are merged."""
+        server, indices = self._sink().connection, events_of(self.cluster)
+        server.ask("POST", f"/{indices}/_flush")
+        server.ask("POST", f"/{indices}/_forcemerge", only_expunge_deletes="true")
+        return []
 
     @contextmanager
     def reading(self) -> Iterator[ClusterSnapshot]:
@@ -109,6 +124,9 @@ class ClusterWriter(Lookups):
     def close(self) -> None:
         self._connection.close()
 
+    def reindex_sink(self) -> ReplacingSink:
+        return ReplacingSink(self.sink)
+
     def stream_named(self, stream: str) -> str:
         return f"{self.sink.cluster.machine}:{stream}" if stream.startswith("/") else stream
 
@@ -118,6 +136,8 @@ class ClusterWriter(Lookups):
     def commit(self, update: Update, *more: Change) -> None:
         if update.written:
             self._journal.connection.ask("POST", f"/{events_of(self.sink.cluster)}/_refresh")
+        if update.is_derived_again:  # its documents are still in the batches of the commits that first had them
+            update = replace(update, written=[])
         files = [it._replace(path=self.stream_named(it.path)) for it in update.files]
         changes = [*changes_of(replace(update, files=files, gone=list(map(self.stream_named, update.gone)))), *more]
         if not (changes or update.written):

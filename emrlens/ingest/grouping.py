@@ -44,7 +44,7 @@ class Group:
 def entry_of(file: LogFile, writer: Writer) -> Entry:
     place = file.place()
     stream, owner = writer.stream_named(place.stream), place.owner and writer.stream_named(place.owner)
-    return Entry(file, place._replace(stream=stream, owner=owner), writer.seen(file.path))
+    return Entry(file, Place(place.origin, stream, owner, place.has_ids), writer.seen(file.path))
 
 
 def generations_beside(place: Place, writer: Writer) -> list[Generation]:

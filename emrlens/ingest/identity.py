@@ -73,6 +73,9 @@ class _Resolver:
         self._stream_sizes = Counter(generation.stream for generation in group.known.values())
         self._by_name: dict[tuple[str, str], list[Outcome]] = defaultdict(list)
         self._has_left: dict[int, bool] = {}
+        # In a new step or container, ids say all that names could.
+        has_loose_files = len(candidates) > 1 and not all(candidate.entry.place.has_ids for candidate in candidates)
+        self._names_matter = bool(self._stored) or has_loose_files
 
     def resolve(self) -> list[Outcome]:
         followed = self._follow_stored() if self._stored else set()
@@ -80,9 +83,11 @@ class _Resolver:
             self._list(outcome, outcome.generation.stream, outcome.generation.path)
         for candidate in self._candidates:
             if candidate not in followed:
-                outcome = self._find_original(candidate) or self._find_damaged(candidate) or self._start(candidate)
-                self._attach(candidate, outcome)
-                self._list(outcome, candidate.entry.place.stream, candidate.path if len(self._at) > 1 else None)
+                if outcome := self._find_original(candidate) or self._find_damaged(candidate):
+                    self._attach(candidate, outcome)
+                else:
+                    outcome = self._start(candidate)
+                self._list(outcome, candidate.entry.place.stream, candidate.path)
         for outcome in self._stored:
             self._note_departure(outcome)
         return [
@@ -132,8 +137,8 @@ class _Resolver:
             self._has_left[generation.id] = has_left(generation, candidate.entry.file, self._task.aws)
         return self._has_left[generation.id]
 
-    def _list(self, outcome: Outcome, stream: str, path: str | None) -> None:
-        for key in (("stream", stream), *(relations.listed_as(path) if path else ())):
+    def _list(self, outcome: Outcome, stream: str, path: str) -> None:
+        for key in (("stream", stream), *(relations.listed_as(path) if self._names_matter else ())):
             if self._by_name[key][-1:] != [outcome]:
                 self._by_name[key].append(outcome)
 
@@ -141,9 +146,11 @@ class _Resolver:
         """Returns the generation that a file is one more copy of."""
         stream = candidate.entry.place.stream
         keys = [("stream", stream)] if candidate.goes_by_stream else []
-        if len(self._at) > 1 or self._stored:
+        if self._names_matter:
             keys += relations.sought_as(candidate.path)
         named = dict.fromkeys(chain.from_iterable(self._by_name.get(key, ()) for key in keys))
+        if not (named or self._stored):
+            return None
         related = [outcome for outcome in named if self._may_be_a_copy(candidate, outcome)]
         extended = (outcome for outcome in related if candidate.version.extends(outcome.generation.content))
         if longest := max(extended, key=lambda outcome: outcome.generation.content.length, default=None):
@@ -194,8 +201,20 @@ class _Resolver:
         origin, stream, *_ = candidate.entry.place
         number = generation_id(stream, self._stream_sizes[stream])
         self._stream_sizes[stream] += 1
-        generation = Generation(number, stream, candidate.path, origin, candidate.version.content, candidate.modified)
-        self._new.append(Outcome(generation, None, source=candidate))
+        version, dialect = candidate.version, self._task.dialects.of(candidate.path)
+        generation = Generation(
+            number,
+            stream,
+            candidate.path,
+            origin,
+            version.content,
+            candidate.modified,
+            lines_before=_lines_before(candidate.entry),
+            rules=dialect.rules,
+            zone=dialect.zone,
+            sighting=version.sighting(),
+        )
+        self._new.append(Outcome(generation, None, [candidate], candidate))
         return self._new[-1]
 
     def _attach(self, candidate: Candidate, outcome: Outcome, *, is_home: bool = False) -> None:

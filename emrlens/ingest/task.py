@@ -76,7 +76,9 @@ class _Run:
             self._owners.add_stored(owner, group.known.values())
         sources = [(outcome, outcome.source) for outcome in outcomes if outcome.source]
         # A log without stamps may take its times from the others, so it comes after them.
-        for outcome, source in sorted(sources, key=lambda pair: not pair[1].version.has_stamp()):
+        if len(sources) > 1:
+            sources.sort(key=lambda pair: not pair[1].version.has_stamp())
+        for outcome, source in sources:
             self._add_log(outcome, source)
         for version in versions:
             file, length = version.file, version.content.length
@@ -89,9 +91,10 @@ class _Run:
         generation, position = outcome.generation, outcome.generation.position
         if position.offset == UNKNOWN_OFFSET:
             position = position._replace(offset=source.version.offset_of(position.line))
+            generation = generation._replace(position=position)
         if generation.last_line:
             self._result.update.replaced_from[generation.id] = position.line
-        log = Log(generation._replace(position=position), source.entry.place.owner, source.modified)
+        log = Log(generation, source.entry.place.owner, source.modified)
         if (seen_without := self._last_seen_without(outcome, source)) is not None:
             log.note_growth(seen_without)
         self._logs.append(log)
@@ -107,10 +110,7 @@ class _Run:
         return max(before.sighting.seen_at or written, daemon_saw or 0) if outcome.is_continued else written
 
     def _map(self, log: Log, blocks: Iterator[bytes]) -> None:
-        generation = log.generation
-        dialect = self._task.dialects.of(generation.path, generation.zone)
-        if not generation.last_line:
-            log.generation = generation._replace(rules=dialect.rules, zone=dialect.zone)
+        dialect = self._task.dialects.of(log.generation.path, log.generation.zone)
         if dialect not in self._mappers:
             self._mappers[dialect] = Mapper(self._task.sink, dialect, self._owners)
         self._owners.add(log)
@@ -137,7 +137,10 @@ class _Run:
 
         nothing = digests.content()
         generation = Generation(generation_id(stream, 0), stream, pipe.path, origin, nothing, pipe.modified)
-        self._map(log := Log(generation, None, pipe.modified), blocks())
+        dialect = self._task.dialects.of(pipe.path)
+        self._map(
+            log := Log(generation._replace(rules=dialect.rules, zone=dialect.zone), None, pipe.modified), blocks()
+        )
         log.generation = log.generation._replace(content=digests.content())
         self._logs += [log] if digests.length else []
         self._note(pipe.path, 0, digests.length, problem)

@@ -1,7 +1,7 @@
 import gzip
 
 import pytest
-from helpers import numbered, stored, texts, write
+from helpers import at, numbered, stored, texts, write
 
 from emrlens.ingest import identity, versions
 
@@ -67,3 +67,108 @@ def test_a_file_that_is_replaced_between_two_reads_is_named(lens, logs, monkeypa
     assert ("replaced while" in problem.reason, texts(lens)) == (True, ["other"])
     lens.ingest(logs)
     assert texts(lens) == ["replaced", "other"]
+
+
+FAILURE = "Starting export\nERROR: connection refused\n"
+
+
+def names(lens, query="*"):
+    return sorted(path.rpartition("/logs/")[2] for path in lens.search(query, limit=0)["path"])
+
+
+@pytest.mark.parametrize("text", [numbered(2), FAILURE], ids=["stamped", "unstamped"])
+@pytest.mark.parametrize("rotated", ["app-1.log", "../logs/old/app.log.1", "2025-03/kept.txt", "app.log.old"])
+def test_content_that_leaves_one_name_for_another_has_moved(lens, logs, text, rotated):
+    lens.ingest(write(logs / "app.log", text).parent)
+    write(logs / rotated, gzip.compress((text + "last\n").encode()))
+    write(logs / "app.log", "new\n")
+    lens.ingest(logs)
+    assert sum(text.count("\n") + 1 for text in texts(lens)) == 4
+    assert names(lens, "last") == [rotated.removeprefix("../logs/")]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        ["export-2025-03-01.log", "export-2025-03-02.log", "export-2025-03-03.log"],
+        ["export.log.2", "export.log.1", "export.log"],
+        ["2025-03-01/export.log", "2025-03-02/export.log", "2025-03-03/export.log"],
+        ["worker.log", "worker-2.log", "worker-3.log"],
+    ],
+)
+@pytest.mark.parametrize("at_once", [False, True])
+def test_the_same_text_written_three_times_is_stored_three_times(lens, logs, files, at_once):
+    for day, name in enumerate(files, 1):
+        write(logs / name, FAILURE, f"2025-03-0{day}")
+        if not at_once or day == len(files):
+            lens.ingest(logs)
+    assert stored(lens, "refused").sort("time")["time"].to_list() == [at(f"2025-03-0{day}") for day in (1, 2, 3)]
+
+
+def test_a_dated_file_that_takes_the_place_of_another_is_a_new_log(lens, logs):
+    for day in (1, 2):
+        lens.ingest(write(logs / f"export-2025-03-0{day}.log", FAILURE, f"2025-03-0{day}").parent)
+        (logs / f"export-2025-03-0{day}.log").unlink()
+    assert lens.count("refused") == 2
+
+
+def test_a_file_that_was_seen_empty_has_been_written_again(lens, logs):
+    for text in (FAILURE, "", FAILURE):
+        lens.ingest(write(logs / "export.log", text))
+    assert lens.count("refused") == 2
+
+
+@pytest.mark.parametrize("copy", ["app.log.1", "app-1.log", "old/app.log.1"])
+def test_a_copy_counts_once_before_and_after_its_original_is_emptied(lens, logs, copy):
+    lens.ingest(write(logs / "app.log", numbered(2)).parent)
+    write(logs / copy, numbered(2))
+    assert lens.ingest(logs).events == 0
+    write(logs / "app.log", numbered(1, 5))
+    lens.ingest(logs)
+    assert names(lens) == sorted(["app.log", copy, copy])
+
+
+def test_the_same_unstamped_text_in_another_source_has_not_moved(lens, logs):
+    for folder in ("monday", "other"):
+        lens.ingest(write(logs / folder / "out.txt", FAILURE, "2025-03-01" if folder == "monday" else None).parent)
+        (logs / folder / "out.txt").unlink()
+    assert lens.count("refused") == 2
+
+
+def test_a_rotated_key_on_s3_counts_once(lens, aws, bucket):
+    def upload(key, text):
+        aws.client("s3").put_object(Bucket=bucket, Key=key, Body=gzip.compress(text.encode()))
+
+    upload("pod/app.gz", numbered(2))
+    lens.ingest(f"s3://{bucket}")
+    upload("archive/first.gz", numbered(3))
+    aws.client("s3").delete_object(Bucket=bucket, Key="pod/app.gz")
+    assert lens.ingest(f"s3://{bucket}").events == 1
+    upload("pod/other.gz", numbered(3))
+    assert lens.ingest(f"s3://{bucket}").events == 3
+
+
+@pytest.mark.parametrize("order", [(0, 1), (1, 0)])
+def test_a_step_on_its_node_and_in_its_clusters_folder_is_one_run(lens, logs, order):
+    controller = "2025-03-01T04:00:07.000Z WARN Step failed with exitCode 1 and took 1 seconds\n"
+    copies = [write(logs / folder / "controller", controller) for folder in ("mnt/var/log/hadoop/steps/s-2CD", STEP)]
+    for number in order:
+        lens.ingest(copies[number])
+    assert lens.count() == 1
+    for report in (lens.why(), lens.why(logs)):
+        assert [(run.cluster, run.id) for run in report.runs] == [("j-1AB", "s-2CD")]
+
+
+def test_two_clusters_with_one_application_id_keep_their_own_logs_and_causes(lens, logs):
+    application, causes = "application_1740801000000_0007", {"j-1AB": "KeyError", "j-3EF": "ValueError"}
+    for cluster, cause in causes.items():
+        step = logs / cluster / f"steps/s-{cluster[2:]}"
+        write(step / "controller", "2025-03-01T04:00:09.000Z WARN Step failed with exitCode 1 and took 1 seconds\n")
+        write(step / "stderr", f"25/03/01 04:00:07 INFO Client: Submitted application {application}\n")
+        driver = logs / cluster / f"containers/{application}/container_1740801000000_0007_01_000001"
+        write(driver / "stderr", "25/03/01 04:00:08 INFO ApplicationMaster: Final app status: FAILED, exitCode: 1\n")
+        write(driver / "stdout", f'Traceback (most recent call last):\n  File "job.py", line 1, in run\n{cause}: 1\n')
+    lens.ingest(logs)
+    assert lens.count('"Final app status"') == 2
+    for report in (lens.why(), lens.why(logs)):
+        assert {run.cluster: run.cause.text.partition(":")[0] for run in report.runs} == causes

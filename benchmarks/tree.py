@@ -32,7 +32,9 @@ QUERIES = (
 
 def measure(bench: Bench) -> Iterator[Row]:
     ingest = [EMRLENS, "ingest", bench.tree]
-    yield bench.in_z("Ingest", bench.ingest_seconds(bench.tree), 1.6)
+    yield bench.in_z("Ingest", ingest_seconds := bench.ingest_seconds(bench.tree), 1.6)
+    seconds = bench.seconds([EMRLENS, "reindex"])
+    yield Row("`reindex`", f"{seconds:.2f} s", seconds / ingest_seconds, "of the ingest", 1.5)
     bench.empty_store()
     yield bench.memory("Memory of the ingest", ingest)
     stored = size_of(bench.home)

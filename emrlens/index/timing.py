@@ -14,6 +14,7 @@ from emrlens.events import DAY, MINUTE, TIME_BOUND
 from emrlens.index.logs import Guess, Log, Owners, for_rows
 from emrlens.parsers.times import in_the_right_hour
 
+NEARLY_A_YEAR = 360 * DAY
 _MILLISECOND = 1000
 _SOON = 10 * MINUTE  # a file's time can be so much later than its last line, since EMR uploads every five minutes
 _TIME, _LOG = pl.col("time"), pl.col("log")
@@ -36,6 +37,8 @@ def with_times(rows: pl.DataFrame, logs: Sequence[Log], owners: Owners, zone: st
     earlier = for_rows(rows, [log.generation.position.time for log in logs])
     if zone != "UTC":
         rows = rows.with_columns(in_the_right_hour(rows.select("log", "time"), earlier, zone))
+    if any(log.seen_without for log in logs):
+        rows = _keep_years(rows, logs)
     _note_spans(rows, logs)
     stated_by = pl.when(_TIME.is_not_null()).then(_LOG)
     rows = rows.with_columns(
@@ -67,6 +70,13 @@ def changes_of_guess(guessed: pl.DataFrame, log: str) -> pl.DataFrame:
     """Returns the first row of each log, and those whose guess is not that of the row before."""
     columns = pl.col(log, "time", TIME_BOUND)
     return guessed.filter(pl.any_horizontal(columns.ne_missing(columns.shift())))
+
+
+def _keep_years(rows: pl.DataFrame, logs: Sequence[Log]) -> pl.DataFrame:
+    """A stamp without a year takes its file's. One that is parsed again, after a year's pause, must not move."""
+    latest = for_rows(rows, [log.generation.last_time if log.seen_without else None for log in logs])
+    is_stored = rows["line"] <= for_rows(rows, [log.read_before for log in logs])
+    return rows.with_columns(time=pl.when(is_stored, _TIME > latest + NEARLY_A_YEAR).then(latest).otherwise(_TIME))
 
 
 def _note_spans(rows: pl.DataFrame, logs: Sequence[Log]) -> None:

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from emrlens.events import DAY, HOUR, MINUTE
+from emrlens.events import HOUR, MINUTE
 from emrlens.index.logs import Log, for_rows
+from emrlens.index.timing import NEARLY_A_YEAR
 
 _LINE_BITS = 40
 _KEY = pl.col("log").cast(pl.Int64) * (1 << _LINE_BITS) + pl.col("line")
-_QUARTER_HOUR, _WIDEST_ZONE, _NEARLY_A_YEAR = 15 * MINUTE, 14 * HOUR, 360 * DAY
+_QUARTER_HOUR, _WIDEST_ZONE = 15 * MINUTE, 14 * HOUR
 
 
 class EarlierEvents:
@@ -43,7 +44,7 @@ class EarlierEvents:
             has_no_zone = for_rows(rows, [int(log.generation.zone is None) for log in logs]) == 1
             # Earlier rules were twelve hours out on a stamp with PM.
             was_in_a_zone = (moved % _QUARTER_HOUR == 0) & (moved <= _WIDEST_ZONE) & (moved != 12 * HOUR)
-            is_kept = (has_no_zone & rows["is_local"] & was_in_a_zone) | (moved > _NEARLY_A_YEAR)
+            is_kept = (has_no_zone & rows["is_local"] & was_in_a_zone) | (moved > NEARLY_A_YEAR)
             is_same_stamp = earlier["line"] == rows["line"]
             rows = rows.with_columns(time=pl.when(is_kept & is_same_stamp).then(earlier["stated"]).otherwise("time"))
         return rows.with_columns(earlier["sequence"])

@@ -9,6 +9,7 @@ compiling    a filter to the query `dsl`, with `words` for text
 reading      documents as events, by `paging`
 snapshot     queries, with `aggregations`
 pruning      removing old events
+replacing    putting the events of a reindex in the place of the old ones
 losses       noticing that an index is gone
 copying      from an embedded store
 """

@@ -62,16 +62,18 @@ class Owners:
             self._under_way[log.owner].append(log)
 
     def stamped_siblings(self, log: Log) -> list[Generation]:
-        """Returns the other logs of its owner that state a time."""
+        """Returns the other logs of its owner that state a time: those in its own folder, if there are any."""
         owner, own = log.owner or "", log.generation
         latest = (*self._stored.get(owner, ()), *(other.generation for other in self._under_way.get(owner, ())))
-        return [
+        stamped = [
             sibling
             for sibling in {generation.id: generation for generation in latest}.values()
             if sibling.first_time is not None
             and sibling.stream != own.stream
             and len({sibling.origin.cluster, own.origin.cluster} - {None}) < 2
         ]
+        folder = own.stream.rpartition("/")[0]
+        return [sibling for sibling in stamped if sibling.stream.rpartition("/")[0] == folder] or stamped
 
 
 def for_rows(rows: pl.DataFrame, of_logs: Sequence[int | None]) -> pl.Series:

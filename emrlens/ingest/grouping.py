@@ -51,7 +51,7 @@ def generations_beside(place: Place, writer: Writer) -> list[Generation]:
     """Returns the generations of a stream, and of the other logs of its step, container or process."""
     if not place.owner:
         return writer.generations(place.stream)
-    if place.has_ids or place.origin.application:
+    if place.has_ids or place.origin.application or place.origin.node:
         return writer.generations_of(place.owner)
     return [generation for stream in with_each_role(place.owner) for generation in writer.generations(stream)]
 

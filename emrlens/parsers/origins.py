@@ -19,7 +19,7 @@ from emrlens.parsers.file_names import log_name, without_role
 class Place(NamedTuple):
     origin: Origin
     stream: str  # the same for the copies of one log, and for its rotations under the usual names
-    owner: str | None  # the same for every log of one step, container, attempt or process
+    owner: str | None  # the same for every log of one step, container, attempt, process or node
     has_ids: bool = False  # the path names a step, container or attempt, so its stream is the log's identity
 
 
@@ -41,6 +41,8 @@ _EKS = re.compile(
     r".*/(?P<cluster>[^/]+)/jobs/(?P<step>[^/]+)/(?:containers|control-logs)/"
     r"(?:(?P<application>spark-[^/]+)/)?(?P<container>[^/]+)/$"
 )
+# Many of these logs have no stamps, and the others of their node say when they were written.
+_SET_UP_OF_A_NODE = re.compile(r"(.*/node/i-[^/]+/)(?:bootstrap-actions|daemons|provision-node|setup-devices)/")
 _ARCHIVED = re.compile(r"/archived/(?:std(?:out|err)/)?$")
 _CONTAINER = re.compile(rf".*({CONTAINER_ID})[^/]*")
 _ATTEMPT = re.compile(rf".*(?<![a-z])({ATTEMPT_ID})")
@@ -104,6 +106,8 @@ def _place_of_folder(folder: str) -> Place:
     if in_step and step and (cluster or not step.isdigit()):
         owner = f"{cluster}/steps/{step}" if step.isdigit() else f"steps/{step}"  # old AMIs only number their steps
         return Place(origin, owner + folder[in_step.end() :], owner + "/", has_ids=True)
+    if set_up := _SET_UP_OF_A_NODE.match(portable):
+        return Place(origin, portable, set_up[1])
     has_ids = bool(step or origin.attempt)
     return Place(origin, portable, portable if has_ids else None, has_ids)
 

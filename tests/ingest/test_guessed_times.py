@@ -59,6 +59,16 @@ def test_the_last_records_of_a_log_belong_at_the_end_of_its_siblings(lens, logs,
     assert time_of(lens, "KeyError") == at("2025-03-01T10:00")
 
 
+def test_a_set_up_log_is_dated_by_its_own_folder_and_else_by_its_node(lens, logs):
+    node = logs / "j-1AB/node/i-0a1b2c3d"
+    write(node / "daemons/instance-controller/controller.log", "2025-03-01 10:00:00,000 INFO a.B: last\n")
+    write(node / "bootstrap-actions/1/controller", "2025-03-01T04:00:00.000Z INFO done\n")
+    for action in (1, 2):
+        write(node / f"bootstrap-actions/{action}/stdout", "installing\n")
+    lens.ingest(logs)
+    assert stored(lens, "installing")["time"].to_list() == [at("2025-03-01T04:00"), at("2025-03-01T10:00")]
+
+
 def test_a_log_that_was_written_long_after_its_siblings_has_its_files_time(lens, logs):
     written_ago(logs / CONTAINER / "stderr", f"{stamp(time.time() - 40 * DAY)} INFO A: up\n", 40 * DAY)
     write(logs / CONTAINER / "stdout", TRACE)

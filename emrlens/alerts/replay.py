@@ -12,7 +12,7 @@ from emrlens.alerts.rules.base import SECONDS, Rule, Turn
 from emrlens.diagnose.catalogue import Catalogue
 from emrlens.exceptions import EmrlensError
 from emrlens.query.filters import EVERYTHING, And, Compare
-from emrlens.query.parser import hints
+from emrlens.query.hints import hints
 from emrlens.settings import Settings
 from emrlens.store.protocol import Snapshot
 

@@ -112,11 +112,9 @@ def _followed(
 
 def remark_on(question: "Question", snapshot: "Snapshot", if_empty: str | None) -> None:
     """Points out likely mistakes. `if_empty` is what to say of an empty result, and None for any other."""
-    from emrlens.query.parser import hints
-
     if if_empty is not None and snapshot.is_empty():
         tell("Nothing is stored yet. Start with: emrlens ingest FOLDER")
     elif if_empty:
         tell(if_empty)
-    for hint in hints(question.where, question.names):
+    for hint in question.hints:
         tell(hint, "yellow")

@@ -10,7 +10,8 @@ from emrlens.events import ACCESS_LOG, BLANKS, EXTRA_PREFIX, REQUEST_KEYS, RTMP,
 from emrlens.exceptions import QueryError
 from emrlens.query.fields import ASSET, root_of, shown, value_of
 from emrlens.query.filters import EVERYTHING, IS_ERROR, And, Equals, Exists, Filter, Not
-from emrlens.query.plans import Plan, counted, merged, sum_of
+from emrlens.query.numbers import narrow
+from emrlens.query.plans import Plan, counted, merged, sum_in
 from emrlens.query.predicates import expression_of
 from emrlens.shapes import ShapedTexts
 from emrlens.store.protocol import Generation, Written
@@ -35,7 +36,9 @@ def bandwidth_plan(where: Filter, by: tuple[str, ...], every: int | None = None)
 
 def reduce_pairs(parts: Sequence[pl.DataFrame]) -> pl.DataFrame:
     """The reduce of every job. It takes `key` and `count`, and gives the same."""
-    return merged(pl.concat([pl.DataFrame(schema={"key": pl.String, "count": pl.Int64}), *parts]), _BY_KEY)
+    wide = (part.cast({"count": pl.Int128}) for part in parts)
+    pairs = merged(pl.concat([pl.DataFrame(schema={"key": pl.String, "count": pl.Int128}), *wide]), _BY_KEY)
+    return pairs.with_columns(narrow(pairs["count"]))
 
 
 @dataclass(frozen=True)
@@ -101,7 +104,7 @@ def _bandwidth(rows: pl.DataFrame, by: tuple[str, ...]) -> pl.DataFrame:
         expression_of(plan.where)
     )
     counts = counted(requests.with_columns(map(value_of, by)), plan)
-    return _keyed(counts, by, pl.col(sum_of(BYTES)).cast(pl.Int64), "-")
+    return _keyed(counts, by, pl.lit(sum_in(counts, BYTES)), "-")
 
 
 def _words(texts: ShapedTexts) -> Iterator[pl.DataFrame]:

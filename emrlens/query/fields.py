@@ -10,6 +10,7 @@ import polars as pl
 
 from emrlens.events import EXTRA_PREFIX, FIELDS, KNOWN_EXTRAS
 from emrlens.exceptions import QueryError
+from emrlens.query.quantities import BYTES, PLAIN, SECONDS, Unit, unit_in_name
 
 DERIVED_PREFIX = "derived."
 FLAGS = ("noise", "time_inferred")
@@ -61,6 +62,9 @@ ASSET = extracted("asset", f"{EXTRA_PREFIX}url", r"^[^?#]*", 0)
 _HOST_IN_URL = pl.col(f"{EXTRA_PREFIX}referrer").str.extract(r"^(?:[A-Za-z][A-Za-z0-9+.-]*://)?([^/?#:\s]+)")
 REFERRING_SITE = Derived.of("referring_site", f"{EXTRA_PREFIX}referrer", _HOST_IN_URL.str.to_lowercase())
 _BUILT_IN = {shown(it): it for it in (*FIELDS, *(EXTRA_PREFIX + name for name in KNOWN_EXTRAS), ASSET, REFERRING_SITE)}
+_UNITS = {"line": PLAIN} | {
+    EXTRA_PREFIX + key: unit for key, unit in {"status": PLAIN, "pid": PLAIN, "bytes": BYTES, "took": SECONDS}.items()
+}
 
 
 @dataclass(frozen=True)
@@ -70,6 +74,7 @@ class Vocabulary:
     fields: Mapping[str, str] = field(default_factory=lambda: _BUILT_IN)
     searches: Mapping[str, str] = field(default_factory=dict)
     has_extras: bool = True  # so any `fields.KEY` is a field
+    units: Mapping[str, Unit | None] = field(default_factory=lambda: _UNITS)  # These fields are measures.
 
     def field(self, name: str) -> str:
         """The field that a user's spelling stands for."""
@@ -84,6 +89,10 @@ class Vocabulary:
     def each(self, names: Iterable[str]) -> list[str]:
         """Of lists with commas."""
         return list(dict.fromkeys(self.field(name) for it in names for name in it.replace(",", " ").split()))
+
+    def unit_of(self, name: str) -> Unit | None:
+        """Returns the unit of a field that is known to hold numbers."""
+        return self.units[name] if name in self.units else unit_in_name(name)
 
     def nearest(self, name: str) -> str | None:
         return next(iter(get_close_matches(name.lower(), self.fields, 1, 0.72)), None)

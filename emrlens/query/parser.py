@@ -13,7 +13,7 @@ from emrlens.events import EXTRA_PREFIX
 from emrlens.exceptions import QueryError
 from emrlens.query import values
 from emrlens.query.fields import BUILT_IN, NOT_TEXT, Vocabulary
-from emrlens.query.filters import EVERYTHING, And, Contains, Exists, Filter, Not, Operator, Or, Regex, conditions
+from emrlens.query.filters import EVERYTHING, And, Exists, Filter, Not, Operator, Or, Regex
 
 MAX_QUERY_CHARACTERS = 50_000
 MAX_TERMS = 1000
@@ -33,16 +33,6 @@ def parse_start(query: str, vocabulary: Vocabulary) -> tuple[Filter, str]:
     if len(query) > MAX_QUERY_CHARACTERS:
         raise QueryError(f"the query is longer than {MAX_QUERY_CHARACTERS:,} characters")
     return _Builder(query.encode(errors="surrogateescape").decode(errors="replace"), vocabulary, (), [0]).whole(0)
-
-
-def hints(where: Filter, vocabulary: Vocabulary = BUILT_IN) -> list[str]:
-    """For each word that looks like a misspelt field, what was probably meant."""
-    words = (term.text for term in conditions(where) if isinstance(term, Contains) and term.field == "text")
-    return [
-        f"{word[1]} is not a field, so {word[0]} was searched for as text. Did you mean {nearest}:{word[2]}?"
-        for word in map(re.compile(r"([A-Za-z_]{3,}):(?!//)(\S+)").fullmatch, words)
-        if word and (nearest := vocabulary.nearest(word[1])) and nearest != word[1].lower()
-    ]
 
 
 def term_for(field: str, value: object) -> str:
@@ -168,9 +158,10 @@ class _Builder:
                 raise QueryError(f"name one of {', '.join(self._vocabulary.fields)} here")
             if token.type == "REGEX":
                 return _regex(field, unquoted(token))
+            unit, is_quoted = self._vocabulary.unit_of(field), token.type == "PHRASE"
             if operator:
-                return values.compared(field, cast(Operator, operator), unquoted(token))
-            return values.matching(field, unquoted(token), wildcards=token.type != "PHRASE")
+                return values.compared(field, cast(Operator, operator), unquoted(token), unit, is_quoted=is_quoted)
+            return values.matching(field, unquoted(token), unit, wildcards=not is_quoted)
         except QueryError as error:
             raise QueryError(error.reason, self._query, token.start_pos or 0) from None
 

@@ -14,6 +14,7 @@ from emrlens.query.fields import BUILT_IN, DERIVED_PREFIX, NAME, NOT_TEXT, Vocab
 from emrlens.query.filters import And
 from emrlens.query.moments import parse_interval
 from emrlens.query.parser import parse_start, unquoted
+from emrlens.query.quantities import PLAIN, Unit
 from emrlens.query.stages import Head, Measure, Pipeline, Sort, Stats, Top, Where
 from emrlens.query.values import groups_of
 
@@ -141,7 +142,11 @@ def _as_table(pipeline: Pipeline, stage: Stats | Top, columns: tuple[str, ...]) 
     named = {shown(column).lower(): "".join(column) for column in columns}
     if len(named) < len(columns):
         raise QueryError(f"two of {', '.join(map(shown, columns))} have the same name; give one another with `as`")
-    names = replace(pipeline.vocabulary, fields=named, has_extras=False)
+    units: dict[str, Unit | None] = {COUNT: PLAIN, PERCENT: PLAIN}
+    for measure in stage.measures if isinstance(stage, Stats) else ():
+        is_count = measure.function in ("count", "distinct")
+        units[measure.column] = PLAIN if is_count else pipeline.vocabulary.unit_of(str(measure.field))
+    names = replace(pipeline.vocabulary, fields=named, has_extras=False, units={**pipeline.vocabulary.units, **units})
     return Pipeline(pipeline.where, (*pipeline.stages, stage), names, tuple(named.values()), ())
 
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import polars as pl
 
 from emrlens.query.filters import Filter
-
-_NUMBER = pl.Float64  # exact for whole numbers up to 9 x 10^15
+from emrlens.query.numbers import as_number as as_number
+from emrlens.query.numbers import join_numbers, split_number
 
 
 class Plan(NamedTuple):
@@ -16,7 +16,7 @@ class Plan(NamedTuple):
     where: Filter
     by: tuple[str, ...] = ()
     every: int | None = None  # microseconds; also groups by `interval`, the start of each such span of time
-    sums: tuple[str, ...] = ()  # of fields that are no origins; each is in the column that `sum_of` names
+    sums: tuple[str, ...] = ()  # of fields that are no origins; `sum_in` reads each from the result
     examples: bool = False  # adds first_seen, last_seen, and `example`: a reference to the newest event
 
     @property
@@ -29,14 +29,19 @@ class Plan(NamedTuple):
         return list(dict.fromkeys((*self.by, *self.sums, *["time"] * bool(self.every or self.examples))))
 
 
-def sum_of(field: str) -> str:
-    return f"sum {field}"
+def sum_columns(field: str) -> tuple[str, str]:
+    """Names the exact sum of a field's whole numbers, and the sum of the rest as a float."""
+    return f"whole sum {field}", f"sum {field}"
 
 
-def as_number(value: pl.Expr) -> pl.Expr:
-    """Null for anything that is none."""
-    number = value.cast(_NUMBER, strict=False)
-    return pl.when(number.is_finite()).then(number)
+def parts_of_sum(field: str, value: pl.Expr) -> list[pl.Expr]:
+    """Returns what a value adds to each of the `sum_columns`."""
+    return [part.alias(column) for part, column in zip(split_number(value), sum_columns(field), strict=True)]
+
+
+def sum_in(counts: pl.DataFrame, field: str) -> pl.Series:
+    """Returns a field's sum in each row that the map or the reduce gave."""
+    return join_numbers(*counts.select(sum_columns(field)))
 
 
 def counted(events: pl.DataFrame, plan: Plan) -> pl.DataFrame:
@@ -44,7 +49,9 @@ def counted(events: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     time = pl.col("time")
     keys = [*map(pl.col, plan.by), *([(time // plan.every * plan.every).alias("interval")] if plan.every else [])]
     measures = [pl.len().cast(pl.Int64).alias("count")]
-    measures += [as_number(pl.col(field)).sum().alias(sum_of(field)) for field in plan.sums]
+    for field in plan.sums:
+        whole, rest = parts_of_sum(field, pl.col(field))
+        measures += [whole.sum(), rest.sum()]
     if plan.examples:
         newest = pl.col("event").max_by(time).alias("example")
         measures += [time.min().alias("first_seen"), time.max().alias("last_seen"), newest]
@@ -59,7 +66,8 @@ def merged(counts: pl.DataFrame, plan: Plan) -> pl.DataFrame:
 def merging(plan: Plan) -> list[pl.Expr]:
     last = pl.col("last_seen")
     examples = [pl.col("first_seen").min(), last.max(), pl.col("example").max_by(last)]
-    return [*(pl.col(column).sum() for column in ("count", *map(sum_of, plan.sums))), *examples * plan.examples]
+    sums = [column for field in plan.sums for column in sum_columns(field)]
+    return [*(pl.col(column).sum() for column in ("count", *sums)), *examples * plan.examples]
 
 
 def _grouped(rows: pl.DataFrame, keys: Sequence[pl.Expr], measures: Sequence[pl.Expr]) -> pl.DataFrame:

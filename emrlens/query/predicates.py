@@ -7,8 +7,8 @@ import polars as pl
 from emrlens.events import LEVELS
 from emrlens.query.fields import NOT_TEXT
 from emrlens.query.filters import And, Compare, Condition, Contains, Equals, Exists, Filter, Not, OneOf, Or, Regex
-from emrlens.query.plans import as_number
-from emrlens.query.values import OPERATORS
+from emrlens.query.numbers import EXACT_IN_A_FLOAT, LARGEST_WHOLE, as_number, as_whole
+from emrlens.query.values import OPERATORS, VERSION
 
 
 def regex_of(condition: Contains | Equals | Regex) -> str:
@@ -43,11 +43,21 @@ def holds(condition: Condition, value: pl.Expr) -> pl.Expr:
         return value.is_in(condition.values, nulls_equal=True) if condition.values else value.is_null() & False
     if not isinstance(condition, Compare):
         return value.str.contains(regex_of(condition)).fill_null(False)
-    compare = OPERATORS[condition.operator]
+    compare, bound = OPERATORS[condition.operator], condition.value
     if condition.field in ("time", "line", "generation"):
-        result: pl.Expr = compare(value, condition.value)
-    elif isinstance(condition.value, str):
-        result = compare(value.str.to_lowercase(), condition.value.lower()).fill_null(False)
+        result: pl.Expr = compare(value, bound)
+        return result
+    if isinstance(bound, str):
+        sides = [value.str.to_lowercase(), pl.lit(bound.lower())]
+        result = compare(*map(_pad_version, sides)) if VERSION.fullmatch(bound) else compare(*sides)
     else:
-        result = compare(as_number(value), condition.value).fill_null(False)
-    return result
+        result = compare(as_number(value), float(bound))
+        if EXACT_IN_A_FLOAT <= abs(bound) <= LARGEST_WHOLE:
+            result = pl.coalesce(compare(as_whole(value), pl.lit(int(bound), pl.Int128)), result)
+    return result.fill_null(False)
+
+
+def _pad_version(version: pl.Expr) -> pl.Expr:
+    """Gives each of its numbers ten digits, so that 3.10.0 comes after 3.9.1 as text."""
+    padded = version.str.strip_prefix("v").str.replace_all("[0-9]+", "000000000$0")
+    return padded.str.replace_all("0*([0-9]{10,})", "$1")

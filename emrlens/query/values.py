@@ -1,5 +1,6 @@
 """What a value means for each field."""
 
+import math
 import operator as operators
 import re
 from difflib import get_close_matches
@@ -8,18 +9,24 @@ import polars as pl
 
 from emrlens.events import EXTRA_PREFIX, LEVEL_WORDS, LEVELS
 from emrlens.exceptions import QueryError
-from emrlens.query.fields import DERIVED_PREFIX, FLAGS, NOT_TEXT
+from emrlens.query.fields import DERIVED_PREFIX, FLAGS, NOT_TEXT, shown
 from emrlens.query.filters import And, Compare, Contains, Equals, Filter, OneOf, Operator
 from emrlens.query.moments import parse_moment, span_of
+from emrlens.query.quantities import BYTES, PLAIN, SECONDS, Unit, parse_quantity
 
 OPERATORS = {"<": operators.lt, "<=": operators.le, ">": operators.gt, ">=": operators.ge}
-_PROSE = ("text", "message", "fields")
+PROSE = ("text", "message", "fields")
 _DOTTED = ("logger", "exception")
-_NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]+)?")
+VERSION = re.compile(r"[vV]?[0-9]+(?:\.[0-9]+){2,}(?:[-+_.][\w.+-]+)?|[vV][0-9]+(?:\.[0-9]+)?")
+_DATE_OR_TIME = re.compile(
+    r"[0-9]{4}[-/][0-9W]{2}|[0-9]{1,2}([-/])\w{1,3}\1[0-9]|[0-9]{1,2}:[0-9]{2}|[0-9]{8}[Tt_-][0-9]"
+)
+_STARTS_AS_A_NUMBER = re.compile(r"[+-]?\.?[0-9]")
+_EXAMPLES = {BYTES.measures: "1500, 1e9 or 1.5GB", SECONDS.measures: "1.5, 500ms or 2m"}
 
 
-def matching(field: str, value: str, *, wildcards: bool) -> Filter:
-    if field in _PROSE:
+def matching(field: str, value: str, unit: Unit | None = None, *, wildcards: bool) -> Filter:
+    if field in PROSE:
         return Contains(field, value)
     if field == "level":
         return OneOf(field, (_level(value),))
@@ -27,12 +34,17 @@ def matching(field: str, value: str, *, wildcards: bool) -> Filter:
         if value.lower() not in ("true", "false"):
             raise QueryError(f"{field} is true or false")
         return OneOf(field, (value.lower() == "true",))
-    if field in NOT_TEXT:
-        return And((compared(field, ">=", value), compared(field, "<=", value)))
+    # A whole number in a stored field is found sooner as text.
+    is_plain = value.isdecimal() and unit in (PLAIN, BYTES) and field.startswith(EXTRA_PREFIX)
+    if field in NOT_TEXT or (unit and not is_plain and parse_quantity(value, shown(field), unit) is not None):
+        return And((compared(field, ">=", value, unit), compared(field, "<=", value, unit)))
     return Equals(field, tuple(value.split("*")) if wildcards else (value,), after_dot=field in _DOTTED)
 
 
-def compared(field: str, operator: Operator, value: str) -> Filter:
+def compared(
+    field: str, operator: Operator, value: str, unit: Unit | None = None, *, is_quoted: bool = False
+) -> Filter:
+    """A field with a `unit` holds numbers. Any other key of a record, or extracted field, can hold anything."""
     if field == "level":
         rank = LEVELS.index(_level(value))
         return OneOf(field, tuple(level for other, level in enumerate(LEVELS) if OPERATORS[operator](other, rank)))
@@ -41,11 +53,22 @@ def compared(field: str, operator: Operator, value: str) -> Filter:
         return Compare(field, operator, parse_moment(value) + (span_of(value) - 1) * (operator in (">", "<=")))
     if field in FLAGS:
         raise QueryError(f"{field} is true or false, and has no order")
-    if (number := _NUMBER.fullmatch(value)) and (field == "line" or field.startswith((EXTRA_PREFIX, DERIVED_PREFIX))):
-        return Compare(field, operator, float(value) if number[1] else int(value))
-    if field == "line":
-        raise QueryError("line is a number")
+    if not (unit or field.startswith((EXTRA_PREFIX, DERIVED_PREFIX))):
+        return Compare(field, operator, value)
+    if (number := parse_quantity(value, shown(field), unit)) is not None:
+        return Compare(field, operator, _as_line(number, operator) if field == "line" else number)
+    advice = f"Write it like {_EXAMPLES.get((unit or BYTES).measures, '1500, 1,500 or 1.5e3')}."
+    if unit:
+        raise QueryError(f"{shown(field)} is a number, and {value} is not. {advice}")
+    if _STARTS_AS_A_NUMBER.match(value) and not (is_quoted or VERSION.fullmatch(value) or _DATE_OR_TIME.match(value)):
+        raise QueryError(f"{value} is not a number, a date or a version. {advice} To compare text, put it in quotes.")
     return Compare(field, operator, value)
+
+
+def _as_line(bound: float, operator: Operator) -> int:
+    """Returns a bound that fits in 64 bits and lets the same lines through."""
+    whole = math.floor(bound) if operator in (">", "<=") else math.ceil(bound)
+    return max(-1, min(whole, 2**62))
 
 
 def groups_of(regex: str) -> list[str]:

@@ -22,7 +22,8 @@ _FORMULA = r"^[ \t\r\n]*[=+@-]|^[\t\r]"
 
 def json_of(page: pl.DataFrame, between: str = "\n") -> bytes:
     """An object for each row."""
-    whole = with_iso_times(page).select(_as_object(tuple(page.columns)).str.join(between)).to_series()
+    decimals = tuple(page.select(cs.decimal()).columns)
+    whole = with_iso_times(page).select(_as_object(tuple(page.columns), decimals).str.join(between)).to_series()
     text: bytes = whole.cast(pl.Binary).item()
     if not text.isascii() or b"\x7f" in text:
         text = whole.str.replace_many(_ESCAPED_IN_JSON).cast(pl.Binary).item()
@@ -35,8 +36,10 @@ def as_json_lines(pages: Iterable[pl.DataFrame]) -> Iterator[bytes]:
 
 
 @lru_cache(32)
-def _as_object(columns: tuple[str, ...]) -> pl.Expr:
+def _as_object(columns: tuple[str, ...], decimals: tuple[str, ...]) -> pl.Expr:
     line = pl.struct(pl.exclude("fields")).struct.json_encode()
+    for name in decimals:  # Polars writes a decimal in quotes. Within a string, a quote is always escaped.
+        line = line.str.replace(rf'([{{,]"{pl.escape_regex(name)}":)"([^"]*)"', "$1$2")
     if "fields" not in columns:
         return line
     start = (line.str.strip_suffix("}"), pl.lit(",")) if columns[1:] else (pl.lit("{"),)

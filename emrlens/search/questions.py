@@ -6,9 +6,10 @@ from zoneinfo import ZoneInfo
 
 from emrlens.query.fields import BUILT_IN, Vocabulary
 from emrlens.query.filters import And, Compare, Filter
+from emrlens.query.hints import hints
 from emrlens.query.moments import parse_moment
 from emrlens.query.pipes import only_events, parse_pipeline
-from emrlens.query.stages import Pipeline
+from emrlens.query.stages import Pipeline, Where
 
 Moment = str | datetime | None
 
@@ -27,6 +28,12 @@ class Question(NamedTuple):
     @property
     def names(self) -> Vocabulary:
         return self.pipeline.vocabulary
+
+    @property
+    def hints(self) -> list[str]:
+        """Remarks on the terms, in any of its pipes too, that may not mean what was meant."""
+        later = (stage.where for stage in self.pipeline.stages if isinstance(stage, Where))
+        return hints(And((self.pipeline.where, *later)), self.names)
 
 
 def question_of(

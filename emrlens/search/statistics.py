@@ -7,14 +7,14 @@ import polars as pl
 
 from emrlens.query.fields import NOT_TEXT
 from emrlens.query.filters import EVERYTHING
+from emrlens.query.numbers import as_number, as_whole, join_numbers, split_number
 from emrlens.query.pipes import COUNT, PERCENT
-from emrlens.query.plans import Plan, as_number, sum_of
+from emrlens.query.plans import Plan, sum_columns
 from emrlens.query.stages import Measure, Stats, Top
 from emrlens.search.tables import ordered
 
 Counter = Callable[[Plan], pl.DataFrame]  # it has its own filter
 _TIMES = pl.col("count")
-_EXACT_UP_TO = 2**53
 
 
 def stats(stage: Stats, count: Counter) -> pl.DataFrame:
@@ -24,19 +24,26 @@ def stats(stage: Stats, count: Counter) -> pl.DataFrame:
     parts = []
     for field in dict.fromkeys(it.field for it in stage.measures if it.field and it not in plain):
         values = count(plan._replace(by=tuple(dict.fromkeys((*stage.by, field)))))
-        values = values.with_columns(number=as_number(pl.col(field).cast(pl.String))).sort("number", nulls_last=True)
+        text = pl.col(field).cast(pl.String)
+        values = values.with_columns(number=as_number(text), whole=as_whole(text))
+        values = values.sort("number", "whole", nulls_last=True)
         measures = [
             _measured(it, values).alias(it.column) for it in stage.measures if it.field == field and it not in plain
         ]
         parts.append(values.group_by(plan.keys).agg(measures) if plan.keys else values.select(measures))
     if plain:
         totals = count(plan._replace(sums=sums))
-        columns = [pl.col(sum_of(it.field) if it.field else "count").alias(it.column) for it in plain]
-        parts.append(totals.select(*plan.keys, *columns) if plan.keys else totals.select(it.sum() for it in columns))
+        totals = totals if plan.keys else totals.sum()
+        columns = [
+            (pl.struct(sum_columns(measure.field)) if measure.field else _TIMES).alias(measure.column)
+            for measure in plain
+        ]
+        parts.append(totals.select(*plan.keys, *columns))
     rows = reduce(
         lambda left, right: left.join(right, plan.keys, nulls_equal=True) if plan.keys else left.hstack(right), parts
     )
-    rows = rows.with_columns(_whole_if_so(rows[it.column]) for it in stage.measures if it.function != "mean")
+    in_parts = [column for column in rows if column.dtype == pl.Struct]
+    rows = rows.with_columns(join_numbers(*column.struct.unnest()).alias(column.name) for column in in_parts)
     keys = [*["interval"] * bool(stage.every), *stage.by]
     rows = ordered(rows, keys, [False] * len(keys)).select(*keys, *(it.column for it in stage.measures))
     return rows.rename({"interval": "time"}, strict=False)
@@ -51,24 +58,27 @@ def top(stage: Top, count: Counter) -> pl.DataFrame:
 
 
 def _measured(measure: Measure, values: pl.DataFrame) -> pl.Expr:
-    """Of rows in the order of their `number`. Values that are no numbers count only where none is."""
-    value, number = pl.col(str(measure.field)), pl.col("number")
+    """Of rows in the order of their `number`. Values that are no numbers count only where none is.
+
+    A measure that can be a large whole number is a struct of the two parts that `join_numbers` takes.
+    """
+    value, number, whole = pl.col(str(measure.field)), pl.col("number"), pl.col("whole")
     times = _TIMES.filter(number.is_not_null())
     if measure.function == "count":
         return _TIMES.filter(value.is_not_null()).sum()
     if measure.function == "distinct":
         return value.drop_nulls().n_unique().cast(pl.Int64)
-    if measure.function in ("min", "max"):
-        compared = value if measure.field in NOT_TEXT or values["number"].is_null().all() else number
-        return compared.min() if measure.function == "min" else compared.max()
-    if measure.function == "sum":
-        return (number * _TIMES).sum()
     if measure.function == "mean":
         return ((number * _TIMES).sum() / times.sum()).fill_nan(None)
-    # By nearest rank, so it is always a value that occurred.
-    return number.drop_nulls().filter(times.cum_sum() >= (times.sum() * measure.share).round(6)).first()
-
-
-def _whole_if_so(values: pl.Series) -> pl.Series:
-    is_whole = values.dtype == pl.Float64 and ((values % 1 == 0) & (values.abs() <= _EXACT_UP_TO)).all()
-    return values.cast(pl.Int64) if is_whole else values
+    if measure.function == "sum":
+        exact, rest = split_number(value.cast(pl.String))
+        return pl.struct(whole=(exact * _TIMES).sum(), rest=(rest * _TIMES).sum())
+    if measure.function in ("min", "max") and (measure.field in NOT_TEXT or values["number"].is_null().all()):
+        return value.min() if measure.function == "min" else value.max()
+    # A percentile goes by the nearest rank, so it is always a value that occurred.
+    share = {"min": 0, "max": 1}.get(measure.function, measure.share)
+    is_reached = times.cum_sum() >= (times.sum() * share).round(6)
+    parts = {"whole": whole, "rest": pl.when(whole.is_null()).then(number)}
+    return pl.struct(
+        part.filter(number.is_not_null()).filter(is_reached).first().alias(name) for name, part in parts.items()
+    )

@@ -4,7 +4,7 @@ import polars as pl
 
 from emrlens.events import EXTRA_PREFIX, REQUEST_KEYS
 from emrlens.query.fields import shown
-from emrlens.query.plans import as_number
+from emrlens.query.numbers import as_number, as_whole
 
 TREND_POINTS = 16
 _NUMBERS = {EXTRA_PREFIX + key: kind for key, kind in (REQUEST_KEYS | {"pid": int}).items() if kind is not str}
@@ -40,11 +40,11 @@ def presented(rows: pl.DataFrame, types: dict[str, type] | None = None) -> pl.Da
 
 def ordered(rows: pl.DataFrame, by: list[str], descending: list[bool]) -> pl.DataFrame:
     """Text that is a number sorts as one, and what is missing comes last."""
-    keys = [
-        (key, is_descending)
-        for field, is_descending in zip(by, descending, strict=True)
-        for key in [*[as_number(pl.col(field))] * (rows.schema[field] == pl.String), pl.col(field)]
-    ]
+    keys: list[tuple[pl.Expr, bool]] = []
+    for field, is_descending in zip(by, descending, strict=True):
+        value = pl.col(field)
+        numbers = [as_number(value), as_whole(value)] if rows.schema[field] == pl.String else []
+        keys += [(key, is_descending) for key in (*numbers, value)]
     if not keys:
         return rows
     return rows.sort([key for key, _ in keys], descending=[it for _, it in keys], nulls_last=True, maintain_order=True)

@@ -12,7 +12,7 @@ from emrlens.index.jobs import BYTES, IS_CUMULATIVE, bandwidth_plan
 from emrlens.query.fields import ASSET, DERIVED_PREFIX, REFERRING_SITE, Derived, Vocabulary, root_of, shown, value_of
 from emrlens.query.filters import EVERYTHING, And, Compare, Condition
 from emrlens.query.moments import as_time
-from emrlens.query.plans import Plan, merged, sum_of
+from emrlens.query.plans import Plan, merged, sum_in
 from emrlens.query.predicates import expression_of, holds
 from emrlens.search.questions import Question
 from emrlens.search.tables import ordered, presented
@@ -60,11 +60,12 @@ def usage_of(snapshot: Snapshot, question: Question, by: Sequence[str], zone: st
     plan = bandwidth_plan(question.where, tuple(key for key in keys if key not in periods), every)
     counts = snapshot.aggregate(plan)
     if (totals := snapshot.totals()) is not None and (totals := _answering(totals, question, plan)).height:
-        counts = pl.concat([counts, totals.select(counts.columns)], how="vertical_relaxed")
+        # Totals that were kept as floats alone have no column of whole numbers.
+        counts = pl.concat([counts, totals], how="diagonal_relaxed").select(counts.columns)
     local = pl.col("interval").dt.convert_time_zone(zone)
     counts = counts.with_columns(local.dt.to_string(PERIODS[period]).alias(period) for period in periods)
     rows = merged(counts, plan._replace(by=tuple(keys), every=None))
-    rows = rows.select(*keys, requests="count", bytes=pl.col(sum_of(BYTES)).cast(pl.Int64))
+    rows = rows.select(*keys, requests="count", bytes=sum_in(rows, BYTES))
     order = [*periods, "bytes", *plan.by]
     refused = snapshot.aggregate(Plan(And((IS_CUMULATIVE, question.where)), ("path",)))
     return UsageReport(presented(ordered(rows, order, [key == "bytes" for key in order])), sorted(refused["path"]))

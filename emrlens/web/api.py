@@ -1,5 +1,6 @@
 """The JSON API."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import asdict
 from tempfile import TemporaryFile
@@ -12,7 +13,6 @@ from fastapi.responses import StreamingResponse
 from emrlens.diagnose.model import as_json
 from emrlens.events import FIELDS
 from emrlens.exceptions import NotFoundError, QueryError
-from emrlens.query.parser import hints
 from emrlens.search import exports
 from emrlens.search.errors import rank_errors
 from emrlens.search.excerpts import excerpt_of
@@ -27,6 +27,7 @@ from emrlens.web.cursors import next_after, offset_of, page_of_events, page_of_p
 from emrlens.web.runs import RunKey
 from emrlens.web.site import AnyVisit, Asking, budgeted
 from emrlens.web.trials import tried
+from emrlens.wording import clipped
 
 DESCRIPTION = "A list gives `next` while there is more: send it back as `cursor`. Times are UTC."
 MOST_EXPORTED = 1_000_000
@@ -44,7 +45,10 @@ def search(visit: Asking, limit: Limit = 50, cursor: str = "") -> Response:
         else:
             rows, after = page_of_events(snapshot, question, page_size(limit), cursor, (*FIELDS, "generation"))
         return json_answer(
-            total=snapshot.count(question.where), next=after, events=rows.drop("generation", strict=False)
+            total=snapshot.count(question.where),
+            next=after,
+            events=rows.drop("generation", strict=False),
+            hints=visit.hints,
         )
 
 
@@ -53,7 +57,9 @@ def search(visit: Asking, limit: Limit = 50, cursor: str = "") -> Response:
 def tail(visit: Asking, cursor: str = "") -> Response:
     """The matches stored since the request that gave this cursor, oldest first. Without one, it starts from now."""
     news = visit.site.tails.poll(cursor, visit.question(), FIELDS)
-    return json_answer(cursor=news.cursor, skipped=news.skipped, events=[] if news.events is None else news.events)
+    return json_answer(
+        cursor=news.cursor, skipped=news.skipped, events=[] if news.events is None else news.events, hints=visit.hints
+    )
 
 
 @router.get("/export", response_class=StreamingResponse)
@@ -61,7 +67,7 @@ def tail(visit: Asking, cursor: str = "") -> Response:
 def export(
     visit: Asking, kind: Annotated[Literal["csv", "jsonl", "parquet"], Query(alias="format")] = "csv"
 ) -> Response:
-    """All the matches, or the rows of the pipes, as a file."""
+    """All the matches, or the rows of the pipes, as a file. The header `Emrlens-Hints` has any hints, as JSON."""
     question = visit.question(pipes=True)
     with visit.lens.store.reading() as snapshot:
         found = answer(snapshot, question, MOST_EXPORTED)
@@ -73,6 +79,8 @@ def export(
         else:
             file.writelines(exports.as_csv(found.pages) if kind == "csv" else exports.as_json_lines(found.pages))
     headers = {"content-disposition": f'attachment; filename="emrlens.{kind}"'}
+    if question.hints:
+        headers["emrlens-hints"] = json.dumps([clipped(hint, 300) for hint in question.hints[:3]])
     return StreamingResponse(_blocks(file), headers=headers, media_type="application/octet-stream")
 
 
@@ -82,7 +90,7 @@ def errors(visit: Asking, by: By = "", noise: bool = False, limit: Limit = 50, c
     """Errors in groups, the largest first."""
     with visit.lens.store.reading() as snapshot:
         report = rank_errors(snapshot, visit.question(), [by], offset_of(cursor) + page_size(limit), noise=noise)
-    return rows_answer(report.groups, limit, cursor, report.total_groups)
+    return rows_answer(report.groups, limit, cursor, report.total_groups, hints=visit.hints)
 
 
 @router.get("/patterns", response_model=models.Rows)
@@ -100,7 +108,7 @@ def patterns(
             rare=rare,
             compare=compare,
         )
-    return rows_answer(report.patterns, limit, cursor, report.total_patterns)
+    return rows_answer(report.patterns, limit, cursor, report.total_patterns, hints=visit.hints)
 
 
 @router.get("/frequency", response_model=models.Rows)
@@ -110,7 +118,7 @@ def frequency(visit: Asking, every: str = "", by: By = "", limit: Limit = 0, cur
     with visit.lens.store.reading() as snapshot:
         found = frequency_of(snapshot, visit.question(), every or None, [by])
     rows, total = found.rows(offset_of(cursor), page_size(limit))
-    return json_answer(total=total, next=next_after(cursor, page_size(limit), total), rows=rows)
+    return json_answer(total=total, next=next_after(cursor, page_size(limit), total), rows=rows, hints=visit.hints)
 
 
 @router.get("/fields", response_model=models.Rows)
@@ -124,7 +132,7 @@ def fields(
 ) -> Response:
     """The commonest values of each field, among the newest `sample` matches."""
     with visit.lens.store.reading() as snapshot:
-        return rows_answer(fields_of(snapshot, visit.question(), top, sample).values, limit, cursor)
+        return rows_answer(fields_of(snapshot, visit.question(), top, sample).values, limit, cursor, hints=visit.hints)
 
 
 @router.get("/usage", response_model=models.Rows)
@@ -134,7 +142,7 @@ def usage(visit: Asking, by: By = "", timezone: str = "", limit: Limit = 0, curs
     zone = visit.lens.usage_zone(timezone)
     with visit.lens.store.reading() as snapshot:
         rows, refused = usage_of(snapshot, visit.question(zone=zone), [by], zone)
-    return rows_answer(rows, limit, cursor, refused=refused, caps=visit.lens.settings().usage.caps)
+    return rows_answer(rows, limit, cursor, refused=refused, caps=visit.lens.settings().usage.caps, hints=visit.hints)
 
 
 @router.get("/runs", response_model=models.RunList)
@@ -250,7 +258,7 @@ def check(visit: Asking) -> Response:
         question = visit.question(pipes=True)
     except QueryError as error:
         return json_answer(mistake=str(error), hints=[])
-    return json_answer(mistake=None, hints=hints(question.where, question.names))
+    return json_answer(mistake=None, hints=question.hints)
 
 
 @router.get("/status")

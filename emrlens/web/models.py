@@ -30,18 +30,24 @@ class _Paged(BaseModel):
     next: str | None = Field(description="The cursor of the next page, if there is one.")
 
 
+_HINTS = Field(default=[], description="How doubtful terms of the query were read, and what to write instead.")
+
+
 class Events(_Paged):
     events: list[Event]
+    hints: list[str] = _HINTS
 
 
 class Rows(_Paged):
     rows: list[dict[str, Any]] = Field(description="As the command of the same name exports them.")
+    hints: list[str] = _HINTS
 
 
 class News(BaseModel):
     cursor: str
     events: list[Event]
     skipped: int
+    hints: list[str] = _HINTS
 
 
 class RunList(_Paged):

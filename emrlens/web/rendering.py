@@ -42,6 +42,7 @@ def page(request: "Request", template: str, status: int = 200, /, **values: Any)
     def here(path_: str = request.url.path, /, **changes: object) -> str:
         return link(path_, **{name: it for name, it in request.query_params.items() if name not in _ERRANDS} | changes)
 
+    values.setdefault("hints", getattr(request.state, "hints", []))
     return HTMLResponse(
         render(template, here=here, section=request.url.path.split("/")[1], asked=request.query_params, **values),
         status,

@@ -52,9 +52,16 @@ class Asked(Visit):
     until: str
 
     def question(self, *, pipes: bool = False, zone: str = "UTC") -> Question:
-        return self.lens.question(
+        """Keeps the question's hints with the request, so that any page or answer can show them."""
+        question = self.lens.question(
             self.q, self.since.strip() or None, self.until.strip() or None, pipes=pipes, zone=zone
         )
+        self.request.state.hints = question.hints
+        return question
+
+    @property
+    def hints(self) -> list[str]:
+        return list(self.request.state.hints)
 
 
 async def _visit(request: Request) -> Visit:

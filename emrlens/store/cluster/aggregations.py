@@ -3,17 +3,19 @@
 import polars as pl
 
 from emrlens.query.fields import Derived, root_of, value_of
-from emrlens.query.plans import Plan, sum_of
+from emrlens.query.numbers import EXACT_IN_A_FLOAT
+from emrlens.query.plans import Plan, parts_of_sum
 from emrlens.store.cluster import paging
 from emrlens.store.cluster.connection import Json
 from emrlens.store.cluster.documents import EXACT, KEYWORDS, NUMBERS
-from emrlens.store.cluster.dsl import Query, all_of, among, exists, negated
+from emrlens.store.cluster.dsl import Query, all_of, among, any_of, between, exists, negated
 from emrlens.store.cluster.reading import Reader, numbered_level
 from emrlens.store.counting import stand_ins
 from emrlens.store.segment import empty
 
 _NAMES = EXACT | KEYWORDS
 _MEASURED = {"first_seen": "min", "last_seen": "max"}
+_LARGE = 2**40
 
 
 def left_to_the_client(plan: Plan) -> list[str]:
@@ -24,13 +26,19 @@ def left_to_the_client(plan: Plan) -> list[str]:
     ]
 
 
-def counted_by_server(reader: Reader, query: Query, plan: Plan) -> pl.DataFrame:
-    """By the plan's stand-ins, or by finer keys."""
+def with_large_numbers(plan: Plan) -> Query:
+    """Matches the few events whose numbers the client must sum, since the server sums floats."""
+    names = [NUMBERS[field] for field in plan.sums]
+    return any_of(*(any_of(between(name, gte=_LARGE), between(name, lte=-_LARGE)) for name in names))
+
+
+def counted_by_server(reader: Reader, query: Query, plan: Plan) -> pl.DataFrame | None:
+    """By the plan's stand-ins, or by finer keys. Returns None if a sum is too large to be exact."""
     keys = stand_ins(plan)
     roots = list(dict.fromkeys(map(root_of, keys))) or ([] if plan.every else ["noise"])  # it needs some key
     sources: dict[str, Json] = {it: {"terms": {"field": _NAMES[it], "missing_bucket": True}} for it in roots}
     sources |= {"interval": {"histogram": {"field": "micros", "interval": plan.every}}} if plan.every else {}
-    measures: Json = {sum_of(it): {"sum": {"field": NUMBERS[it]}} for it in plan.sums}
+    measures: Json = {f"sum {field}": {"sum": {"field": NUMBERS[field]}} for field in plan.sums}
     measures |= {name: {kind: {"field": "micros"}} for name, kind in _MEASURED.items()} if plan.examples else {}
     buckets = list(paging.buckets(reader.connection, reader.index, query, sources, measures))
     schema = empty(roots).schema | {"level": pl.String(), "interval": pl.Int64()}
@@ -46,6 +54,10 @@ def counted_by_server(reader: Reader, query: Query, plan: Plan) -> pl.DataFrame:
             ),
         ]
     )
+    for field in plan.sums:
+        if (counts[f"sum {field}"].abs() >= EXACT_IN_A_FLOAT).any():
+            return None
+        counts = counts.with_columns(part.fill_null(0) for part in parts_of_sum(field, pl.col(f"sum {field}")))
     if plan.examples:
         newest = [
             all_of(

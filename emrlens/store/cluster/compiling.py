@@ -14,6 +14,7 @@ import polars as pl
 
 from emrlens.query.fields import Derived, is_extra, root_of, value_of
 from emrlens.query.filters import Compare, Condition, Contains, Equals, Exists, Filter, OneOf, Regex
+from emrlens.query.numbers import EXACT_IN_A_FLOAT
 from emrlens.query.predicates import holds
 from emrlens.store.bounds import Bounds, Logic, both, bounds_of
 from emrlens.store.cluster import words
@@ -100,7 +101,8 @@ def _directly(condition: Condition, name: str) -> Query | None:
     if isinstance(condition, Exists | OneOf):
         return _of_exact(condition, name)
     if isinstance(condition, Compare) and condition.field in NUMBERS and not isinstance(condition.value, str):
-        return _of_exact(condition, NUMBERS[condition.field])
+        # The server holds these numbers as floats.
+        return _of_exact(condition, NUMBERS[condition.field]) if abs(condition.value) < EXACT_IN_A_FLOAT else None
     if not isinstance(condition, Equals) or condition.parts[3:]:
         return None
     pattern = "*".join(re.sub(r"[\\?*]", r"\\\g<0>", part) for part in condition.parts)

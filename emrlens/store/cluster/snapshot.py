@@ -14,7 +14,7 @@ from emrlens.query.filters import EVERYTHING, Filter, Regex, conditions, fields_
 from emrlens.query.plans import Plan
 from emrlens.query.predicates import expression_of
 from emrlens.store.cluster import paging
-from emrlens.store.cluster.aggregations import counted_by_server, left_to_the_client
+from emrlens.store.cluster.aggregations import counted_by_server, left_to_the_client, with_large_numbers
 from emrlens.store.cluster.compiling import Compiled, Compiler
 from emrlens.store.cluster.documents import EXACT, KEYWORDS
 from emrlens.store.cluster.dsl import Query, all_of, among, any_of, between, in_parts, negated
@@ -136,10 +136,12 @@ class ClusterSnapshot(Lookups):
         """With times and levels as numbers."""
         where, (sure, unsure) = self._compiled(plan.where)
         parts = []
-        if lacking := left_to_the_client(plan):
-            unsure = any_of(sure, unsure)
-        else:
-            parts.append(counted_by_server(self.reader, sure, plan))
+        if not (lacking := left_to_the_client(plan)):
+            large = with_large_numbers(plan)
+            if (counts := counted_by_server(self.reader, all_of(sure, negated(large)), plan)) is not None:
+                parts.append(counts)
+                sure = all_of(sure, large)
+        unsure = any_of(sure, unsure)  # The client counts whatever the server has not.
         fields = [field for field in needed(plan, stand_ins(plan)) if field != "event"]
         parts += (counted_of(page, plan) for page in self._decided(where, self._few(where, unsure, lacking), fields))
         return reduced(parts, plan, self._connection, self.patterns() if "pattern" in plan.by else None)

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Response
 from emrlens.events import FIELDS_BUT_PATTERN
 from emrlens.exceptions import EmrlensError
 from emrlens.query.fields import shown
-from emrlens.query.parser import hints, narrower
+from emrlens.query.parser import narrower
 from emrlens.query.stages import Stats, Top
 from emrlens.search.excerpts import excerpt_of
 from emrlens.search.fields import fields_of
@@ -44,7 +44,6 @@ def search(
                 "total": int(found.counts["count"].sum()),
                 "chart": charts.histogram(found),
                 "interval": found.interval,
-                "hints": hints(question.where, names),
                 "is_empty": snapshot.is_empty(),
                 "narrowed": narrower(visit.q, names),
             }

@@ -213,15 +213,25 @@ class Lens(Workspace):
         until: Moment = None,
         timezone: str | None = None,
     ) -> pl.DataFrame:
-        """Requests and bytes, pruned ones too. It raises if the query matches an RTMP log."""
+        """Requests and bytes, pruned ones too. It raises if the query matches an RTMP log.
+
+        It gives an `UnbilledWarning` for each access log with lines that could not be read.
+        """
+        import warnings
+
         from emrlens.index.jobs import CUMULATIVE
+        from emrlens.search.unbilled import UnbilledWarning, find_unbilled
         from emrlens.search.usage import usage_of
 
         zone = self.usage_zone(timezone)
+        question = self.question(query, since, until, zone=zone)
         with self.store.reading() as snapshot:
-            rows, refused = usage_of(snapshot, self.question(query, since, until, zone=zone), _listed(by), zone)
+            rows, refused = usage_of(snapshot, question, _listed(by), zone)
+            unbilled = find_unbilled(snapshot, question)
         if refused:
             raise EmrlensError(f"{refused[0]}: {CUMULATIVE}. Add NOT access_log:rtmp to the query.")
+        for lines in unbilled:
+            warnings.warn(f"{lines.path}: {lines.reason}", UnbilledWarning, stacklevel=2)
         return rows
 
     def status(self) -> Status:

@@ -46,6 +46,7 @@ def usage(
     """
     from emrlens.cli.export import Export
     from emrlens.index.jobs import CUMULATIVE
+    from emrlens.search.unbilled import find_unbilled
     from emrlens.search.usage import usage_of
 
     lens, export = Lens(), Export(as_json, as_csv, parquet)
@@ -59,6 +60,7 @@ def usage(
         rows, refused = usage_of(snapshot, question, by, zone)
         if refused and rows.is_empty():
             raise EmrlensError("\n".join(f"{short_path(path)}: {CUMULATIVE}" for path in refused))
+        unbilled = find_unbilled(snapshot, question)
         if to:
             from emrlens.search.databases import write_usage
 
@@ -71,7 +73,9 @@ def usage(
         remark_on(question, snapshot, None if rows.height else "No requests match.")
     for path in refused:
         tell(f"{short_path(path)} is left out: {CUMULATIVE}", "yellow")
-    if refused:
+    for lines in unbilled:
+        tell(f"{short_path(lines.path)}: {lines.reason}", "yellow")
+    if refused or unbilled:
         raise typer.Exit(DONE_IN_PART)
 
 
@@ -85,10 +89,10 @@ def _print(rows: "pl.DataFrame", limit: int, lens: Lens, pen: Pen) -> None:
     top = rows.head(limit or rows.height).with_columns(GB=size / 1000**3, GiB=size / 1024**3)
     top = top.with_columns(pl.col("GB", "GiB").cast(pl.Decimal(None, 3)))
     if set(rows.columns[:-2]) == {"account", "month"} and (caps := lens.settings().usage.caps):
-        share = size * 100 // pl.col("account").replace_strict(caps, default=None)
+        share = size.cast(pl.Int128) * 100 // pl.col("account").replace_strict(caps, default=None)
         top = top.with_columns((share.cast(pl.String) + "%").fill_null("").alias("of cap"))
     print_table([top], pen, right=["of cap"])
-    requests, total = int(rows["requests"].sum()), int(rows["bytes"].sum())
+    requests, total = int(rows["requests"].sum()), int(rows["bytes"].cast(pl.Int128).sum())
     print(
         f"\n{counted(requests, 'request')}, {counted(total, 'byte')}: {in_units(total)}, or"
         f" {in_units(total, binary=True)}."

@@ -1,13 +1,14 @@
 """The MapReduce jobs. Each is a plan that a command also runs, with the events' fields and the keys that it prints."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 import polars as pl
 
 from emrlens.events import ACCESS_LOG, BLANKS, EXTRA_PREFIX, REQUEST_KEYS, RTMP, Depth
 from emrlens.exceptions import QueryError
+from emrlens.index.unbilled import UnbilledLines
 from emrlens.query.fields import ASSET, root_of, shown, value_of
 from emrlens.query.filters import EVERYTHING, IS_ERROR, And, Equals, Exists, Filter, Not
 from emrlens.query.numbers import narrow
@@ -47,6 +48,7 @@ class Job:
 
     name: str
     by: tuple[str, ...] = ()
+    _unbilled: UnbilledLines = field(default_factory=UnbilledLines, init=False, compare=False)
 
     def __post_init__(self) -> None:
         if self.name not in get_args(Name):
@@ -63,7 +65,7 @@ class Job:
         return _DEPTHS.get(self.name, Depth.TIMES)
 
     def write(self, texts: ShapedTexts, spans: pl.DataFrame, rows: pl.DataFrame, logs: Sequence[Generation]) -> Written:
-        refused: list[int] = []
+        refused = dict(self._unbilled.add(texts, spans, rows, logs)) if self.name == "bandwidth" else {}
         if self.name == "words":
             parts = list(_words(texts))
         elif self.name == "errors":
@@ -72,10 +74,10 @@ class Job:
             parts = [_per_second(rows)]
         elif "access_log" in rows.columns:
             parts = [_bandwidth(rows, self.by or (ASSET,))]
-            refused = rows.filter(access_log=RTMP)["generation"].unique().to_list()
+            refused |= dict.fromkeys(rows.filter(access_log=RTMP)["generation"].unique(), CUMULATIVE)
         else:
             parts = []
-        return Written(refused=tuple((it, CUMULATIVE) for it in refused), pairs=reduce_pairs(parts))
+        return Written(refused=tuple(refused.items()), pairs=reduce_pairs(parts))
 
     def stored(self, generation: int) -> Iterator[tuple[int, str]]:
         return iter(())
@@ -115,5 +117,5 @@ def _words(texts: ShapedTexts) -> Iterator[pl.DataFrame]:
 
 
 def _keyed(counts: pl.DataFrame, by: Sequence[str], value: pl.Expr, if_missing: str) -> pl.DataFrame:
-    key = pl.concat_str((pl.col(field).cast(pl.String).fill_null(if_missing) for field in by), separator=" ")
+    key = pl.concat_str((pl.col(name).cast(pl.String).fill_null(if_missing) for name in by), separator=" ")
     return counts.select(key=key.str.strip_chars_end(" ").str.replace_many(_ESCAPES), count=value)

@@ -37,10 +37,10 @@ class Compare:
 
 @dataclass(frozen=True)
 class OneOf:
-    """For levels, flags and masks."""
+    """For levels, flags, masks and generations."""
 
     field: str
-    values: tuple[str | bool, ...]
+    values: tuple[str | int, ...]
 
 
 @dataclass(frozen=True)

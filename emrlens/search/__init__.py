@@ -9,6 +9,7 @@ patterns    the messages behind the events
 frequency   events in each interval
 fields      the fields present, with their values
 usage       requests and bytes, and `databases` to export them to
+unbilled    the lines of access logs that `usage` leaves out
 status      what is stored
 excerpts    a part of one log
 tables, highlights, exports    what results share

@@ -27,7 +27,8 @@ _BINARY_FORMAT = re.compile(b"|".join(b"(%b)" % magic for magic in _BINARY_FORMA
 _FIRST_LINE_BYTES = 1 << 15
 # Progress bars end in CR too, and may have no LF yet. But they hold no time stamp, level, JSON or stack frame.
 _LOG_LINE_AFTER_CR = re.compile(
-    rb'\r(?:[^\r]{0,100}?(?:\d[ T:]\d\d:\d\d:\d\d|\b(?:DEBUG|INFO|WARN|WARNING|ERROR)\b)|\{"|\tat |  File ")'
+    rb"\r(?:[^\r]{0,100}?(?:\d[ T:\t,;|]\d\d:\d\d:\d\d|\b(?:DEBUG|INFO|WARN|WARNING|ERROR)\b)"
+    rb'|#(?i:Fields):|\{"|\tat |  File ")'
 )
 
 

@@ -20,6 +20,7 @@ from emrlens.search.fields import fields_of
 from emrlens.search.frequency import frequency_of
 from emrlens.search.patterns import rank_patterns
 from emrlens.search.pipelines import answer
+from emrlens.search.unbilled import find_unbilled
 from emrlens.search.usage import usage_of
 from emrlens.web import models
 from emrlens.web.answers import By, Limit, Number, json_answer, page_size, rows_answer
@@ -138,11 +139,23 @@ def fields(
 @router.get("/usage", response_model=models.Rows)
 @budgeted
 def usage(visit: Asking, by: By = "", timezone: str = "", limit: Limit = 0, cursor: str = "") -> Response:
-    """Requests and bytes. `refused` names RTMP logs, which are left out, and `caps` has accounts' monthly bytes."""
+    """Requests and bytes. `caps` has accounts' monthly bytes.
+
+    Left out are the RTMP logs in `refused`, and the lines in `unbilled`: each has `path`, `lines` and `first_line`.
+    """
     zone = visit.lens.usage_zone(timezone)
     with visit.lens.store.reading() as snapshot:
-        rows, refused = usage_of(snapshot, visit.question(zone=zone), [by], zone)
-    return rows_answer(rows, limit, cursor, refused=refused, caps=visit.lens.settings().usage.caps, hints=visit.hints)
+        rows, refused = usage_of(snapshot, question := visit.question(zone=zone), [by], zone)
+        unbilled = [lines._asdict() for lines in find_unbilled(snapshot, question)]
+    return rows_answer(
+        rows,
+        limit,
+        cursor,
+        refused=refused,
+        unbilled=unbilled,
+        caps=visit.lens.settings().usage.caps,
+        hints=visit.hints,
+    )
 
 
 @router.get("/runs", response_model=models.RunList)

@@ -3,24 +3,28 @@ import json
 import pytest
 from helpers import append, at, events_of, ingested, request, store_bytes, stored, write
 
-from emrlens.parsers.access import FORMATS, w3c
+from emrlens.parsers.access import FORMATS, json_objects, w3c
 
-SAMPLES = {it.name: it.sample for it in FORMATS} | {"cloudfront": w3c.SAMPLE}
+SAMPLES = [
+    *((known.name, known.sample) for known in FORMATS),
+    ("cloudfront", w3c.SAMPLE),
+    ("json", json_objects.SAMPLE),
+]
+UNSTATED = {"apache": ["took"], "alb": ["referrer"], "nlb": ["method", "url", "status", "agent", "referrer"]}
+EXPECTED = {"client": "203.0.113.9", "site": "cdn.example.com", "method": "GET", "url": "/acme/logo.png?v=2", "status": 200, "bytes": 5120, "agent": "curl/8.5 (x)", "referrer": "https://shop.example.org/cart", "took": 0.25}  # fmt: skip
 
 
 def requests_in(content):
     return [fields for event in events_of(content) if "access_log" in (fields := json.loads(event["fields"] or "{}"))]
 
 
-@pytest.mark.parametrize("name", SAMPLES)
+@pytest.mark.parametrize(("name", "sample"), SAMPLES)
 @pytest.mark.parametrize("saved", [str, lambda text: "\ufeff" + text.replace("\n", "\r\n\r\n") + "\r\n"])
-def test_every_format_gives_the_same_typed_fields(name, saved):
-    event = events_of(saved(SAMPLES[name]))[-1]
-    fields = json.loads(event["fields"])
-    assert (event["time"], event["time_inferred"]) == (at("2025-03-01T04:00:07"), False)
-    assert fields.pop("took") == (None if name == "apache" else 0.25)
-    assert fields.pop("referrer") == (None if name == "alb" else "https://shop.example.org/cart")
-    assert fields == {"access_log": name, "client": "203.0.113.9", "site": "cdn.example.com", "method": "GET", "url": "/acme/logo.png?v=2", "status": 200, "bytes": 5120, "agent": "curl/8.5 (x)"}  # fmt: skip
+def test_every_format_gives_the_same_typed_fields(lens, logs, name, sample, saved):
+    lens.ingest(write(logs / "a.log", saved(sample)))
+    event = lens.search(f"access_log:{name} | fields time, time_inferred, {', '.join(EXPECTED)}").row(0, named=True)
+    assert (event.pop("time"), event.pop("time_inferred")) == (at("2025-03-01T04:00:07"), False)
+    assert event == EXPECTED | dict.fromkeys(UNSTATED.get(name, ()))
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,9 @@ FORMAT = Format(
         *request_steps(pl.col("request").str.replace_many(_MEANT)),
         {
             "start": pl.col("start").str.splitn(" [", 2),
-            "outcome": pl.when(pl.col("outcome").str.contains("^ [0-9-]+ [0-9-]")).then("outcome").str.splitn(" ", 4),
+            "outcome": pl.when(pl.col("outcome").str.contains("^ [0-9-]+ (?:[0-9]+|-)(?: |$)"))
+            .then("outcome")
+            .str.splitn(" ", 4),
         },
         {"who": _START[0].str.splitn(" ", 4)},
         {"site": pl.when(_HAS_SITE).then(_WHO[0]).str.replace(":[0-9]+$", "")},

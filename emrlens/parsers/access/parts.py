@@ -6,6 +6,7 @@ import polars as pl
 
 QUOTED = r'(?:[^"\\\n]|\\.)*'
 WORD = r"[^ \n]+"
+ADDRESS = r"[0-9]{1,3}(?:\.[0-9]{1,3}){3}|[0-9a-fA-F:]*::[0-9a-fA-F:.]*|(?:[0-9a-fA-F]{1,4}:){7}[0-9a-fA-F]{1,4}"
 BRACKETED_TIME = r"\[[0-9]{1,2}/[A-Z][a-z][a-z]/[0-9]{4}:[^\]\n]*\]"
 
 

@@ -1,7 +1,7 @@
-"""W3C extended logs, whose `#Fields` line names their columns."""
+"""W3C extended logs, whose `#Fields` line names their columns, and CloudFront's plain logs, which lack it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from urllib.parse import unquote
 
 import polars as pl
@@ -9,19 +9,37 @@ import polars as pl
 from emrlens.events import RTMP
 from emrlens.shapes import ShapedTexts
 
-# CloudFront's standard columns, for a piece of a log that has lost its header.
-CLOUDFRONT_START = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}\t[0-9:]{8}\t[A-Z0-9-]+\t[0-9]+\t[0-9a-fA-F.:]+\t[A-Z]+\t"
-_CLOUDFRONT_COLUMNS = (
-    "#Fields: date time x-edge-location sc-bytes c-ip cs-method cs(Host) cs-uri-stem sc-status cs(Referer)"
-    " cs(User-Agent) cs-uri-query cs(Cookie) x-edge-result-type x-edge-request-id x-host-header cs-protocol cs-bytes"
-    " time-taken"
+_DELIMITERS = "\t,;| "  # A log's is the first of these that parts most of its columns.
+_DELIMITER = f"[{_DELIMITERS}]"
+_STANDARD_START = r"[0-9]{4}-[0-9]{2}-[0-9]{2} [0-9:]{8} [A-Z0-9-]+ [0-9]+ [0-9a-fA-F.:]+ [A-Z]+ "
+_STANDARD_COLUMNS = (
+    "date time x-edge-location sc-bytes c-ip cs-method cs(Host) cs-uri-stem sc-status cs(Referer) cs(User-Agent)"
+    " cs-uri-query cs(Cookie) x-edge-result-type x-edge-request-id x-host-header cs-protocol cs-bytes time-taken"
 )
+# The columns that CloudFront writes unless others are chosen, by how a line starts. The last are its real-time logs'.
+_DEFAULT_COLUMNS = {
+    "^" + start.replace(" ", _DELIMITER): columns
+    for start, columns in {
+        _STANDARD_START: _STANDARD_COLUMNS,
+        f"[0-9]{{10,13}} {_STANDARD_START}": f"timestamp {_STANDARD_COLUMNS}",
+        f"E[A-Z0-9]+ {_STANDARD_START}": f"DistributionId {_STANDARD_COLUMNS}",
+        f"[0-9]{{10,13}} E[A-Z0-9]+ {_STANDARD_START}": f"timestamp DistributionId {_STANDARD_COLUMNS}",
+        r"[0-9]{10}\.[0-9]{3} [0-9a-fA-F.:]+ [0-9]+\.[0-9]+ [0-9]{3} [0-9]+ [A-Z]+ https? ": (
+            "timestamp c-ip time-to-first-byte sc-status sc-bytes cs-method cs-protocol cs-host cs-uri-stem cs-bytes"
+            " x-edge-location x-edge-request-id x-host-header time-taken cs-protocol-version c-ip-version"
+            " cs-user-agent cs-referer cs-cookie cs-uri-query"
+        ),
+    }.items()
+}
+CLOUDFRONT_START = "|".join(_DEFAULT_COLUMNS)
 SAMPLE = (
     "#Version: 1.0\n#Fields: time date sc-bytes c-ip cs-method x-edge-location x-host-header cs-uri-stem cs-uri-query"
     " sc-status cs(Referer) cs(User-Agent) time-taken\n04:00:07\t2025-03-01\t5120\t203.0.113.9\tGET\tFRA2"
     "\tcdn.example.com\t/acme/logo.png\tv=2\t200\thttps://shop.example.org/cart\tcurl/8.5%2520(x)\t0.250"
 )
-_DIRECTIVE = r"^(?i:#Fields):"
+# A line can also name the columns without `#Fields:`.
+BARE_NAMES = rf"(?:[A-Za-z()-]+{_DELIMITER})*sc-bytes(?:{_DELIMITER}[A-Za-z()-]+)+(?:\n|$)"
+_DIRECTIVE = rf"^(?:(?i:#Fields):|{BARE_NAMES})"
 # The first that has a value counts.
 _NAMES = {
     "client": ("c-ip",),
@@ -58,35 +76,69 @@ def columns_in_force(texts: ShapedTexts, logs: pl.Series, at_start: pl.Series) -
 
 
 def requests_in(lines: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    """Of each `row`, `text` and `columns`."""
-    standard = pl.when(_TEXT.str.contains(CLOUDFRONT_START)).then(pl.lit(_CLOUDFRONT_COLUMNS))
-    lines = lines.with_columns(pl.col("columns").cast(pl.String).fill_null(standard)).drop_nulls("columns")
-    for (columns,), alike in lines.filter(~_TEXT.str.starts_with("#")).partition_by("columns", as_dict=True).items():
-        names = re.sub(r"[^!-~\s]", "", str(columns)).lower().partition(":")[2].split()
+    """Reads each `row` and `text`, by the `columns` in force or else by CloudFront's defaults."""
+    lines = lines.filter(~_TEXT.str.contains(f"^#|{_DIRECTIVE}")).with_columns(
+        _TEXT.str.split_exact("\n", 0).struct[0].alias("text"), pl.col("columns").cast(pl.String)
+    )
+    unnamed = pl.when(pl.col("columns").is_null()).then(_TEXT)
+    defaults = (pl.when(unnamed.str.contains(start)).then(pl.lit(names)) for start, names in _DEFAULT_COLUMNS.items())
+    lines = lines.with_columns(columns=pl.coalesce("columns", *defaults)).drop_nulls("columns")
+    for (columns,), alike in lines.partition_by("columns", as_dict=True).items():
+        names = re.sub(r"^#fields:|[^!-~\s]", "", re.sub(_DELIMITER, " ", str(columns)).lower()).split()
         if any(name in names for name in (*_NAMES["stem"], "sc-bytes", "sc-status")):
-            yield _requests(alike, names)
+            yield from _split(alike, names, may_have_more=columns in _DEFAULT_COLUMNS.values())
 
 
-def _requests(lines: pl.DataFrame, names: list[str]) -> pl.DataFrame:
-    lines = lines.with_columns(_TEXT.str.split_exact("\n", 0).struct[0])
-    if (has_tabs := lines["text"].str.contains("\t", literal=True)).all():
-        values = _TEXT.str.split("\t")
-    else:
-        spaced = _TEXT.str.extract_all(r'"(?:[^"]|"")*"|[^ ]+').list.eval(pl.element().str.strip_chars('"'))
-        values = pl.when(has_tabs).then(_TEXT.str.split("\t")).otherwise(spaced)
+def _split(lines: pl.DataFrame, names: list[str], *, may_have_more: bool) -> Iterator[pl.DataFrame]:
+    def value_of(name: str) -> list[pl.Expr]:
+        return [pl.col("values").list.get(names.index(name), null_on_oob=True)] if name in names else []
 
-    def column(*known: str) -> pl.Expr:
-        found = (pl.col("values").list.get(names.index(name), null_on_oob=True) for name in known if name in names)
+    is_cloudfront = any(name.startswith(("x-edge-", "x-host-header", "distributionid")) for name in names)
+    kind = RTMP if "x-cf-status" in names else "cloudfront" if is_cloudfront else "w3c"
+    # A line that was cut short is read if it has its bytes and most of its columns.
+    fewest = 1 + max([len(names) // 2, *(names.index(name) for name in _NAMES["bytes"] if name in names)])
+    count = pl.col("values").list.len()
+    for delimiter in _DELIMITERS:
+        if lines.is_empty():
+            return
+        lines = lines.with_columns(values=_values(delimiter))
+        fits = count >= fewest
+        if delimiter in ",;|":  # A value can hold one of these, and then the columns after it are out of place.
+            results = (value.str.contains("^[A-Za-z]+$").fill_null(True) for value in value_of("x-edge-result-type"))
+            fits = pl.all_horizontal(fits, *results, may_have_more or count <= len(names))
+        if (own := lines.filter(fits)).height:
+            yield read_columns(own, value_of, kind, is_iis=not _OF_IIS.isdisjoint(names))
+            lines = lines.filter(~fits)
+
+
+def _values(delimiter: str) -> pl.Expr:
+    if delimiter == "\t":
+        return _TEXT.str.split("\t")
+    if delimiter == " ":
+        value = _TEXT.str.extract_all(r'"(?:[^"]|"")*"|[^ ]+')
+        return value.list.eval(pl.element().str.strip_chars('"'))
+    # No value starts with an encoded space, so a delimiter before one is a part of a user agent.
+    value = (_TEXT + delimiter).str.extract_all(
+        rf'(?:"(?:[^"]|"")*"|(?:[{delimiter}]%(?:25)?20|[^{delimiter}])*)[{delimiter}]'
+    )
+    return value.list.eval(pl.element().str.strip_suffix(delimiter).str.strip_chars('"'))
+
+
+def read_columns(
+    lines: pl.DataFrame, value_of: Callable[[str], list[pl.Expr]], kind: str, *, is_iis: bool = False
+) -> pl.DataFrame:
+    """Makes requests of W3C columns. `value_of` gives the column with a name in lower case, if there is one."""
+
+    def column(known: tuple[str, ...]) -> pl.Expr:
+        found = (value for name in known for value in value_of(name))
         return pl.coalesce(*(pl.when(value != "-").then(value) for value in found), pl.lit(None, pl.String))
 
-    lines = lines.select("row", values=values).filter(pl.col("values").list.len() > len(names) // 2)
-    found = lines.select("row", **{key: column(*known) for key, known in _NAMES.items()})
-    is_iis, stem = not _OF_IIS.isdisjoint(names), pl.col("stem")
-    kind = RTMP if "x-cf-status" in names else "cloudfront" if "x-edge-location" in names else "w3c"
+    found = lines.select("row", **{key: column(known) for key, known in _NAMES.items()})
+    stem, date = pl.col("stem"), pl.col("date")
     lacks_query = pl.col("query").is_not_null() & ~stem.str.contains("?", literal=True)
     return found.filter(~pl.col("status").str.contains("[^0-9]").fill_null(False)).with_columns(
         access_log=pl.lit(kind),
-        stamp=pl.coalesce(pl.concat_str("date", pl.lit("T"), "time", pl.lit("Z")), "timestamp"),
+        stamp=pl.coalesce(date + "T" + pl.col("time") + "Z", "timestamp", date + "T00:00:00Z"),
         url=pl.when(lacks_query).then(stem + "?" + pl.col("query")).otherwise(stem),
         agent=pl.col("agent").map_batches(lambda agents: _decoded(agents, is_iis=is_iis), pl.String),
         took=pl.col("took").cast(pl.Float64, strict=False) / (1000 if is_iis else 1),

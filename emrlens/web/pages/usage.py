@@ -2,6 +2,7 @@
 
 from fastapi import APIRouter, Response
 
+from emrlens.search.unbilled import find_unbilled
 from emrlens.search.usage import usage_of
 from emrlens.web.rendering import page
 from emrlens.web.site import Asking, budgeted
@@ -18,8 +19,9 @@ def usage(visit: Asking, by: str = "", month: str = "") -> Response:
     whose = "account" if "account" in question.names.fields else "site"
     with visit.lens.store.reading() as snapshot:
         rows, refused = usage_of(snapshot, question, [by] if by else ["month", whose], settings.timezone)
+        unbilled = find_unbilled(snapshot, question)
     months = [] if by else rows["month"].unique().sort(descending=True).to_list()
     month = month or next(iter(months), "")
     rows = rows if by else rows.filter(month=month).drop("month")
     values = {"months": months, "month": month, "refused": refused, "whose": whose, "by": by, "settings": settings}
-    return page(visit.request, "usage.html.j2", rows=rows, shown=_ROWS, caps=settings.caps, **values)
+    return page(visit.request, "usage.html.j2", rows=rows, unbilled=unbilled, shown=_ROWS, caps=settings.caps, **values)

@@ -1,0 +1,104 @@
+"""Access logs with a JSON object on each line, from CloudFront, nginx, Apache, Envoy, Caddy and Traefik."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from emrlens.parsers.access import w3c
+from emrlens.parsers.access.parts import request_steps
+
+SAMPLE = (
+    '{"time_iso8601": "2025-03-01T05:00:07+01:00", "remote_addr": "203.0.113.9", "host": "cdn.example.com", "request":'
+    ' "GET /acme/logo.png?v=2 HTTP/1.1", "status": 200, "body_bytes_sent": "5120", "request_time": 0.25,'
+    ' "http_referer": "https://shop.example.org/cart", "http_user_agent": "curl/8.5 (x)"}'
+)
+_SERVERS_BYTES = "body_bytes_sent bytes_sent bytesSent DownstreamContentSize"
+_ANYONES_BYTES = "bytes size response_size response_bytes responseSize"
+# The first key that has a value counts. A slash leads into an object or a list.
+_KEYS = {
+    "stamp": "time_iso8601 time_local StartUTC start_time @timestamp timestamp time ts msec",
+    "client": "remote_addr client_ip clientip remote_ip remoteIP ClientHost client ip downstream_remote_address"
+    " request/client_ip request/remote_ip",
+    "site": "host http_host server_name vhost authority RequestHost request/host",
+    "verb": "request_method method RequestMethod request/method",
+    "path": "request_uri RequestPath request/uri",
+    "request": "request",
+    "stem": "uri url path",
+    "status": "status status_code statusCode response_code DownstreamStatus",
+    "sent": _SERVERS_BYTES,
+    "size": _ANYONES_BYTES,
+    "agent": "http_user_agent user_agent userAgent agent request_User-Agent request/headers/User-Agent/0",
+    "referrer": "http_referer http_referrer referer referrer request_Referer request/headers/Referer/0",
+    "took": "request_time",
+}
+_IS_OBJECT = r'^[ \t]*\{[ \t]*"'
+_OF_CLOUDFRONT = r'"(?i-u:sc[-_]bytes)"[ \t]*:'
+_TEXT = pl.col("text")
+
+
+def _has_key(names: str) -> str:
+    return rf'"(?:{"|".join(names.split())})"[ \t]*:'
+
+
+def may_be_requests(shapes: pl.Series) -> pl.Series:
+    """Marks the objects that have keys for a status and for bytes."""
+    if not (is_object := shapes.str.contains(_IS_OBJECT)).any():
+        return is_object
+    has = pl.when(is_object).then(shapes).str.contains
+    is_likely = has(_OF_CLOUDFRONT) | (
+        has(_has_key(_KEYS["status"])) & has(_has_key(f"{_SERVERS_BYTES} {_ANYONES_BYTES}"))
+    )
+    return pl.select(is_likely.fill_null(False)).to_series()
+
+
+def requests_in(lines: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """Reads each `row` and `text` that `may_be_requests` marked."""
+    lines = lines.with_columns(_TEXT.str.split_exact("\n", 0).struct[0].alias("text"))
+    is_cloudfront = lines["text"].str.contains(_OF_CLOUDFRONT)
+    if is_cloudfront.any():
+        yield _of_cloudfront(lines.filter(is_cloudfront))
+    if not is_cloudfront.all():
+        yield _of_servers(lines.filter(~is_cloudfront))
+
+
+def _of_cloudfront(lines: pl.DataFrame) -> pl.DataFrame:
+    """Its keys are the names of its W3C columns."""
+    written = lines["text"].str.extract_all(r'"[A-Za-z_()-]+"[ \t]*:').explode(empty_as_null=False).unique()
+    keys = written.str.strip_chars('": \t').to_list()
+
+    def value_of(name: str) -> list[pl.Expr]:
+        return [_value(key) for key in keys if key.lower().replace("_", "-") == name]
+
+    return w3c.read_columns(lines, value_of, "cloudfront").drop_nulls("bytes")
+
+
+def _of_servers(lines: pl.DataFrame) -> pl.DataFrame:
+    def first_of(paths: str) -> pl.Expr:
+        present = (
+            path for path in paths.split() if lines["text"].str.contains(f'"{path.split("/")[0]}"', literal=True).any()
+        )
+        values = (
+            pl.when(~value.is_in(["", "-"]) & ~value.str.starts_with("{")).then(value) for value in map(_value, present)
+        )
+        return pl.coalesce(*values, pl.lit(None, pl.String))
+
+    found = lines.select("row", **{key: first_of(paths) for key, paths in _KEYS.items()})
+    # Any program may log a size and a status, but only a server has a client too.
+    size = pl.when(pl.col("client").is_not_null()).then("size")
+    request = pl.col("request")
+    whole_request = pl.when(request.str.contains(" ", literal=True)).then(request)
+    target = pl.concat_str(pl.col("verb").fill_null("-"), pl.coalesce("path", request, "stem"), separator=" ")
+    for step in request_steps(pl.coalesce(whole_request, target)):
+        found = found.with_columns(**step)
+    return found.with_columns(
+        access_log=pl.lit("json"),
+        bytes=pl.coalesce("sent", size),
+        site=pl.coalesce("site", "url_site").str.replace(":[0-9]+$", ""),
+        client=pl.col("client").str.replace(r"^([0-9.]+):[0-9]+$", "$1"),
+    ).filter(pl.col("bytes").is_not_null(), pl.col("url").is_not_null(), pl.col("status").str.contains("^[0-9]{1,3}$"))
+
+
+def _value(path: str) -> pl.Expr:
+    return _TEXT.str.json_path_match(
+        "$" + "".join(f"[{key}]" if key.isdigit() else f"['{key}']" for key in path.split("/"))
+    )

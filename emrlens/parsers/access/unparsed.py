@@ -1,0 +1,67 @@
+"""Which lines belong to an access log, although no format could read them.
+
+Requests share files with other lines: an error log's, a program's own, or the rest of syslog's. So a line counts only if
+it looks like a request, or if it has no header and its file is an access log.
+"""
+
+from typing import NamedTuple
+
+import polars as pl
+
+from emrlens.events import ACCESS_LOG
+from emrlens.parsers.access.parts import ADDRESS
+from emrlens.parsers.access.w3c import BARE_NAMES
+from emrlens.query.filters import And, Exists, Not, OneOf, Or, Regex
+from emrlens.wording import counted
+
+_BEFORE, _AFTER = r"""(?:^|[\s,;|"'=:\[])""", r"""(?:$|[\s,;|"'}\]])"""
+_METHOD = "(?-i:GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS|CONNECT)"
+_STATUS = "[1-5][0-9][0-9]"
+_HAS_NO_LEVEL = Not(Exists("level"))
+_LEAST_SHARE = 0.1  # A file with this share of requests is an access log.
+
+IS_REQUEST = Exists(ACCESS_LOG)
+# These match events that are not requests.
+LOOKS_LIKE_A_REQUEST = Or(
+    (
+        And(
+            (
+                _HAS_NO_LEVEL,
+                Regex("text", f"{_BEFORE}{_METHOD}{_AFTER}"),
+                Regex("text", rf"{_BEFORE}(?:\\?/|https?:)"),
+                Regex("text", f"{_BEFORE}{_STATUS}{_AFTER}"),
+                Regex("text", rf" HTTP/[0-9]|{_BEFORE}(?:{ADDRESS})"),
+            )
+        ),
+        # Syslog gives a request the level INFO.
+        And((OneOf("level", ("INFO",)), Regex("text", rf'\A.*{_METHOD} \S+ HTTP/[0-9.]+\\?" {_STATUS} [0-9]'))),
+    )
+)
+IS_BARE = And((_HAS_NO_LEVEL, Not(Exists("logger"))))
+IS_COMMENT = Regex("text", rf"\A(?:\s*#|==> .* <==$|.*logfile turned over|{BARE_NAMES})")
+# The second is how CloudFront names its files.
+ACCESS_LOG_PATH = r"(?i)(?:[/._-]access(?:[._-]log|\.json)[^/]*|[/.](?-i:E[A-Z0-9]+)\.[0-9]{4}(?:-[0-9]{2}){3}\.[^/]+)$"
+
+
+class Unbilled(NamedTuple):
+    """The lines of one file that were left out."""
+
+    path: str
+    lines: int
+    first_line: int
+
+    @property
+    def reason(self) -> str:
+        lines = counted(self.lines, "line")
+        return f"{lines} not billed, from line {self.first_line:,}: not in a known format of access logs"
+
+
+def is_access_log() -> pl.Expr:
+    """Judges a log by its `path`, and by its numbers of `events`, `requests` and `lookalikes`."""
+    is_usual = pl.col("requests") + pl.col("lookalikes") >= pl.col("events") * _LEAST_SHARE
+    return is_usual | pl.col("path").str.contains(ACCESS_LOG_PATH)
+
+
+def has_requests() -> pl.Expr:
+    """In any other log, what looks like a request is only quoted."""
+    return is_access_log() | (pl.col("requests") > 0)

@@ -1,12 +1,17 @@
-"""The known causes: those in causes/*.toml, after the user's own."""
+"""The known causes: those in causes/*.toml, after the user's own.
+
+A user's signature runs in polars, whose time is linear. In Python's `re`, a careless one could take for ever.
+"""
 
 import re
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING, NamedTuple
+
+import polars as pl
 
 if TYPE_CHECKING:
     from emrlens.settings import OwnCause
@@ -25,12 +30,19 @@ class KnownCause:
     generic: bool = False  # it yields to any other cause in the same trace
     unless_own: bool = False  # raised in the user's code, it is just a bug there
     unsure: bool = False  # the line allows several explanations
+    is_users: bool = False
 
 
 class Match(NamedTuple):
     cause: KnownCause
     signature: str
-    is_users: bool
+
+    def start_in(self, row: str) -> int | None:
+        if not self.cause.is_users:
+            found = re.search(self.signature, row)
+            return found.start() if found else None
+        in_bytes = pl.Series([row]).str.find(self.signature).item()
+        return None if in_bytes is None else len(row.encode()[:in_bytes].decode())
 
 
 @cache
@@ -41,9 +53,10 @@ def built_in() -> tuple[KnownCause, ...]:
 
 class Catalogue:
     def __init__(self, own: Sequence[KnownCause] = (), others: Sequence[KnownCause] | None = None) -> None:
-        self.own_signatures = [re.sub(r"\(\?P<\w+>", "(?:", f"(?:{it})") for cause in own for it in cause.signatures]
-        causes = (*own, *sorted(built_in() if others is None else others, key=lambda cause: cause.generic))
-        self._matches = [Match(cause, signature, cause in own) for cause in causes for signature in cause.signatures]
+        self.own_signatures = [re.sub(r"\(\?P?<\w+>", "(?:", f"(?:{it})") for cause in own for it in cause.signatures]
+        self._own = [Match(replace(cause, is_users=True), signature) for cause in own for signature in cause.signatures]
+        causes = sorted(built_in() if others is None else others, key=lambda cause: cause.generic)
+        self._matches = [Match(cause, signature) for cause in causes for signature in cause.signatures]
         self._known: dict[str, Match | None] = {}
 
     @classmethod
@@ -56,6 +69,10 @@ class Catalogue:
 
     def match(self, rows: Sequence[str]) -> list[Match | None]:
         """The first cause that fits each row."""
+        if self._own and (new := [row for row in rows if row not in self._known]):
+            texts = pl.Series(new, dtype=pl.String)
+            for match in reversed(self._own):
+                self._known |= dict.fromkeys(texts.filter(texts.str.contains(match.signature)), match)
         for row in rows:
             if row not in self._known:
                 self._known[row] = next((it for it in self._matches if _fits(it.signature, row)), None)
@@ -76,13 +93,20 @@ def _fits(signature: str, row: str) -> bool:
     return _literal(signature) in row and bool(re.search(signature, row))
 
 
-def facts_in(cause: KnownCause, rows: Iterable[str]) -> dict[str, str]:
+def facts_in(cause: KnownCause, rows: Sequence[str]) -> dict[str, str]:
     facts: dict[str, str] = {}
-    for row in rows:
-        for signature in cause.signatures:
-            if _literal(signature) in row and (match := re.search(signature, row)):
-                facts = {name: value for name, value in match.groupdict().items() if value} | facts
+    by_signature = [_groups_in(rows, signature, is_users=cause.is_users) for signature in cause.signatures]
+    for of_row in zip(*by_signature, strict=True):
+        for groups in of_row:
+            facts = {name: value for name, value in groups.items() if value and not name.isdigit()} | facts
     return facts
+
+
+def _groups_in(rows: Sequence[str], signature: str, *, is_users: bool) -> list[dict[str, str | None]]:
+    if is_users:
+        return pl.Series(rows, dtype=pl.String).str.extract_groups(f"({signature})").struct.unnest().to_dicts()
+    matches = (re.search(signature, row) if _literal(signature) in row else None for row in rows)
+    return [match.groupdict() if match else {} for match in matches]
 
 
 def filled(template: str, facts: Mapping[str, str]) -> str:

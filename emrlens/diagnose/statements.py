@@ -90,8 +90,8 @@ def statement(line: Line, catalogue: Catalogue) -> Finding:
         row = row if below.exception else row._replace(below=below.below, text=below.text)
     frame = row.frame or next((other.frame for other in reversed(rows) if other.frame), None)
     facts = facts_in(match.cause, [row.text[:_EXAMINED_CHARACTERS], *said]) if match else {}
-    found = match and re.search(match.signature, row.text[:_EXAMINED_CHARACTERS])
-    text = _clipped(row.text, found.start() if found else row.text.rfind(row.exception or "", 0, _EXAMINED_CHARACTERS))
+    start = match.start_in(row.text[:_EXAMINED_CHARACTERS]) if match else None
+    text = _clipped(row.text, row.text.rfind(row.exception or "", 0, _EXAMINED_CHARACTERS) if start is None else start)
     return Finding(
         line, row.below, text, role, match and match.cause, facts, row.exception, frame, row.is_own and not match
     )
@@ -99,7 +99,7 @@ def statement(line: Line, catalogue: Catalogue) -> Finding:
 
 def _choose(rows: list[_Row], said: list[str], matches: list[tuple[_Row, Match]]) -> tuple[_Row, Match | None, Role]:
     if specific := [(row, it) for row, it in matches if not it.cause.generic]:
-        deepest = max(reversed(specific), key=lambda pair: pair[1].is_users)[1].cause
+        deepest = max(reversed(specific), key=lambda pair: pair[1].cause.is_users)[1].cause
         alike = [(row, it) for row, it in reversed(specific) if it.cause is deepest]
         alike = [pair for pair in alike if _HIVE_VERDICT.search(pair[0].text)] or alike
         return *min(alike, key=lambda pair: deepest.signatures.index(pair[1].signature)), Role.CAUSE

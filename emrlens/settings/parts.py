@@ -2,13 +2,13 @@
 
 import os
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_args
 
-import polars as pl
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -18,11 +18,15 @@ from pydantic import (
     TypeAdapter,
     ValidationError,
     ValidationInfo,
+    WrapValidator,
     model_validator,
 )
 
-from emrlens.exceptions import EmrlensError
+from emrlens.exceptions import EmrlensError, QueryError
 from emrlens.query.moments import parse_duration, zone_named
+from emrlens.query.numbers import EXACT_IN_A_FLOAT
+from emrlens.query.quantities import parse_quantity
+from emrlens.query.values import groups_of
 
 
 def checked(convert: Any) -> Any:
@@ -63,13 +67,27 @@ def parse_size(written: object) -> int:
     raise EmrlensError(f"{written} is not a size. Write 500MB or 20GiB.")
 
 
-def _regex(signature: str) -> str:
+def _regex(written: str) -> str:
+    """It must be valid by itself, and as a part of a longer one."""
     try:
-        re.compile(signature)
-        pl.Series([""]).str.contains(f"(?:{signature})")
-    except (re.error, pl.exceptions.PolarsError) as error:
-        raise ValueError(f"not a regex that can be used: {str(error).splitlines()[-1]}") from None
-    return signature
+        for regex in (written, f"(?:{written})"):
+            groups_of(regex)
+    except QueryError as error:
+        raise ValueError(f"not a regex that can be used: {error.reason.removeprefix('bad regex: ')}") from None
+    return written
+
+
+def _amount(written: object, as_float: Callable[[object], float]) -> float:
+    """Keeps a whole number exact where a float would round it."""
+    number = written
+    if isinstance(written, str):
+        with suppress(QueryError):
+            number = parse_quantity(written, "a threshold", None)
+    return (
+        number
+        if isinstance(number, int) and number >= EXACT_IN_A_FLOAT
+        else as_float(written if number is None else number)
+    )
 
 
 _IN_SECONDS = BeforeValidator(checked(lambda text: parse_duration(str(text))))
@@ -77,6 +95,7 @@ AS_LIST = BeforeValidator(lambda value: [value] if isinstance(value, str) else v
 Delay = Annotated[float, _IN_SECONDS]
 Duration = Annotated[float, Field(gt=0), _IN_SECONDS]
 Size = Annotated[int, BeforeValidator(checked(parse_size))]
+Amount = Annotated[float, WrapValidator(_amount)]
 Zone = Annotated[str, AfterValidator(checked(zone_named))]
 Regex = Annotated[str, AfterValidator(_regex)]
 Text = Annotated[str, BeforeValidator(lambda value: str(value) if isinstance(value, int | float) else value)]

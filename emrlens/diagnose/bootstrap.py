@@ -7,6 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 from emrlens.diagnose import signals, steps
@@ -68,7 +69,7 @@ def failed_set_up(cluster: Cluster, logs: Sequence[Log], evidence: Evidence) -> 
             failed.add(action.number)
             yield failed_action(action, cluster, evidence, told[-1] if told else None)
     if not failed:
-        yield from _failed_provisioning(cluster, logs, evidence)
+        yield from islice(failed_provisioning(cluster, logs, evidence), 1)
 
 
 def failed_action(action: Action, cluster: Cluster, evidence: Evidence, told: Line | None) -> Subject:
@@ -80,7 +81,8 @@ def failed_action(action: Action, cluster: Cluster, evidence: Evidence, told: Li
     return _subject(run, action.logs, evidence, told, verdict_by(controller, signals.EXIT_CODE)[1])
 
 
-def _failed_provisioning(cluster: Cluster, logs: Sequence[Log], evidence: Evidence) -> Iterator[Subject]:
+def failed_provisioning(cluster: Cluster, logs: Sequence[Log], evidence: Evidence) -> Iterator[Subject]:
+    """Yields a run for each node on which it failed."""
     nodes: dict[str | None, list[Log]] = defaultdict(list)
     for log in logs:
         if "/provision-node/" in log.path and "/reports/" not in log.path:
@@ -93,7 +95,6 @@ def _failed_provisioning(cluster: Cluster, logs: Sequence[Log], evidence: Eviden
         if outcome == "failed" or (error and not last(lines, _PUPPET_DONE)):
             run = Run(PROVISIONING, "bootstrap", PROVISIONING, "failed", cluster)
             yield _subject(run, own, evidence, error[0] if error else None, end)
-            return
 
 
 def _subject(run: Run, logs: list[Log], evidence: Evidence, told: Line | None, end: Citation | None) -> Subject:

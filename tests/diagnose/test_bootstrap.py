@@ -81,10 +81,21 @@ def test_on_s3_few_of_the_nodes_logs_are_fetched(aws, bucket, logs_of, most):
     assert len([path for path in aws.fetched if "/node/" in path]) <= most
 
 
-def test_provisioning_that_failed_on_a_later_node_is_found_by_its_id(logs, lens):
+def test_provisioning_that_failed_on_a_later_node_is_a_warning_and_is_found_by_its_id(logs, lens):
     error = "2025-03-01 04:40:00 +0000 Puppet (err): Could not start Service[hadoop-hdfs-datanode]"
     lens.ingest(
         saved(logs, STEPS | started(PRIMARY) | {f"j-1/node/{LATE}/provision-node/apps-phase/0/a/puppet.log": error})
     )
+    [warning] = lens.why("j-1").runs[-1].warnings
+    assert (warning.text, warning.summary.partition(". ")[0]) == (error, f"Provisioning failed on {LATE}")
     [failed] = lens.why("j-1/provisioning").runs
     assert (failed.outcome, failed.host, failed.cause.text) == ("failed", LATE, error)
+
+
+def test_every_node_that_is_blamed_is_named(logs):
+    nodes = [f"i-0b{number:08}" for number in range(12)]
+    files = STEPS | started(PRIMARY) | blamed(*nodes)
+    for node in nodes:
+        files |= action(node, 1, 127, NO_PIPX)
+    [warning] = emrlens.why(saved(logs, files)).runs[-1].warnings
+    assert f"failed on {', '.join(nodes)}." in warning.summary

@@ -41,4 +41,5 @@ def _folder(term: Condition) -> str | None:
         instead = r"/\/" + term.pattern.replace(".", r"\.").replace("*", r"[^\/]*") + r"\//"
     else:
         instead = f'"{folder}"' if term.field in PROSE else f"*{folder}*"
-    return f"{field}{folder} was read as a regex, so its slashes were not searched for. For the folder, write {field}{instead}"
+    reading = f"{field}{folder} was read as a regex, so its slashes were not searched for."
+    return f"{reading} For the folder, write {field}{instead}"

@@ -45,7 +45,10 @@ def find_unbilled(snapshot: Snapshot, question: Question) -> list[Unbilled]:
 
 def _count_by_log(snapshot: Snapshot) -> pl.DataFrame:
     logs = snapshot.aggregate(Plan(EVERYTHING, ("generation", "path"))).rename({"count": "events"})
-    kinds = {"requests": unparsed.IS_REQUEST, "lookalikes": And((_IS_UNPARSED, unparsed.LOOKS_LIKE_A_REQUEST))}
+    kinds: dict[str, Filter] = {
+        "requests": unparsed.IS_REQUEST,
+        "lookalikes": And((_IS_UNPARSED, unparsed.LOOKS_LIKE_A_REQUEST)),
+    }
     for name, where in kinds.items():
         counts = snapshot.aggregate(Plan(where, ("generation",))).rename({"count": name})
         logs = logs.join(counts, "generation", how="left").with_columns(pl.col(name).fill_null(0))

@@ -30,7 +30,7 @@ class _Paged(BaseModel):
     next: str | None = Field(description="The cursor of the next page, if there is one.")
 
 
-_HINTS = Field(default=[], description="How doubtful terms of the query were read, and what to write instead.")
+_HINTS: Any = Field(default=[], description="How doubtful terms of the query were read, and what to write instead.")
 
 
 class Events(_Paged):

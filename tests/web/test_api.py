@@ -172,3 +172,22 @@ def test_a_stopped_server_leaves_every_commit_in_the_catalog(lens, logs):
         assert site.api("search")["total"] == 2
         site.api("runs")  # until then, it may be reading in the background
     assert [it.name for it in lens.home.rglob("catalog.*")] == ["catalog.sqlite"]
+
+
+@pytest.mark.usefixtures("demo")
+def test_a_folder_that_is_read_as_a_regex_gets_a_hint_everywhere(site):
+    for name in ("search", "errors", "patterns", "frequency", "fields", "usage", "tail", "check"):
+        assert site.api(name, q="/data/")["hints"][0].endswith('write "/data/"'), name
+    assert "was read as a regex" in site.get("/api/export?q=/data/").headers["emrlens-hints"]
+    for path in ("/search", "/errors", "/usage"):
+        assert site.get(f"{path}?q=/data/").text.count("was read as a regex") == 1, path
+
+
+def test_lines_that_are_not_billed_and_very_large_sums_are_shown(lens, logs, site):
+    lens.ingest(write(logs / "access.log", request(size=2**62 + 1) * 2 + "cut short\n"))
+    answer = site.api("usage")
+    assert answer["unbilled"] == [{"path": str(logs / "access.log"), "lines": 1, "first_line": 3}]
+    assert answer["rows"][0]["bytes"] == 2**63 + 2
+    assert "1 line not billed, from line 3" in site.get("/usage").text
+    assert f"{2**63 + 2:,}" in site.get("/search?q=*|stats sum(bytes) by bin(1m)").text
+    assert f"{2**63 + 2:,} bytes" in run("usage").stdout

@@ -1,7 +1,7 @@
 """Which lines belong to an access log, although no format could read them.
 
-Requests share files with other lines: an error log's, a program's own, or the rest of syslog's. So a line counts only if
-it looks like a request, or if it has no header and its file is an access log.
+Requests share files with other lines: an error log's, a program's own, or the rest of syslog's. So a line counts only
+if it looks like a request, or if it has no header and its file is an access log.
 """
 
 from typing import NamedTuple

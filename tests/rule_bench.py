@@ -22,6 +22,7 @@ class RuleBench(ExitStack):
     def __init__(self, lens, logs):
         super().__init__()
         self.lens, self.logs, self.now = lens, logs, at("2025-03-10T12:00").timestamp()
+        self.arrived_after = float("-inf")  # A test that sets this says that lines are read as they are written.
         self._intake, self._taken = Intake(lens.store, lambda: None), 0
         self.sql = self.enter_context(state.opened(lens.state_folder))
 
@@ -48,7 +49,7 @@ class RuleBench(ExitStack):
     def after(self, seconds):
         end = self.now + seconds
         with self.lens.store.reading() as snapshot:
-            turn = Turn(snapshot, Catalogue(), self.now)
+            turn = Turn(snapshot, Catalogue(), self.now, arrived_after=self.arrived_after)
             while not self.engine.catch_up(turn):
                 pass
             while (due := self.engine.next_due()) <= end:

@@ -9,6 +9,7 @@ import sqlite3
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import takewhile
 
@@ -115,10 +116,20 @@ class Engine:
         return float(rows[0][0] if rows else "inf")
 
     def wake(self, turn: Turn) -> None:
-        """What it has no time for stays due. In the last turn, whatever waits is woken too, in the rules' order."""
-        query = f"SELECT rule, key, due <= ?2 FROM memory INDEXED BY memory_by_due WHERE {_IS_OWN} AND due <= ?3"
-        timed = self._sql.execute(query, [self._names, turn.now, float("inf") if turn.is_last else turn.now]).fetchall()
-        due = [(self.rules[name], key) for name, key, is_due in timed if is_due or self.rules[name].is_waiting(key)]
+        """What it has no time for stays due. In the last turn, whatever waits is woken too, in the rules' order.
+
+        A rule that judges absence is woken only once all is read, and as of the time up to which it was.
+        """
+        query = f"SELECT rule, key, due FROM memory INDEXED BY memory_by_due WHERE {_IS_OWN} AND due <= ?2"
+        timed = self._sql.execute(query, [self._names, float("inf") if turn.is_last else turn.now]).fetchall()
+        as_read = replace(turn, now=min(turn.now, turn.read_until))
+
+        def is_due(rule: Rule, key: str, due: float) -> bool:
+            if rule.judges_absence:
+                return turn.is_caught_up and due <= as_read.now
+            return due <= turn.now or rule.is_waiting(key)
+
+        due = [(self.rules[name], key) for name, key, due in timed if is_due(self.rules[name], key, due)]
         if turn.is_last:
             due.sort(key=lambda it: list(self.rules).index(it[0].name))
         deadline = float("inf") if turn.is_last else time.monotonic() + _WAKING_SECONDS
@@ -127,7 +138,8 @@ class Engine:
                 if rule.diagnoses:  # which takes too long to hold the lock through
                     self._sql.commit()
                 if (value := rule.memory.get(key)) is not None:
-                    self._guarded(rule, partial(rule.wake, key, value, turn), partial(rule.memory.drop, key))
+                    wake = partial(rule.wake, key, value, as_read if rule.judges_absence else turn)
+                    self._guarded(rule, wake, partial(rule.memory.drop, key))
 
     def tidy(self, now: float, *, is_last: bool = False, history: float = _HISTORY_SECONDS) -> None:
         sql = self._sql
@@ -138,7 +150,7 @@ class Engine:
                     rule.book.send_digest(now)
                 else:
                     rule.book.send_held(now)
-            if abs(now - self._tidied_at) > _TIDY_SECONDS:
+            if is_last or abs(now - self._tidied_at) > _TIDY_SECONDS:
                 self._tidied_at = now
                 sql.execute("UPDATE alerts SET resolved = expires WHERE resolved IS NULL AND expires < ?", [now])
                 sql.execute("DELETE FROM tallies WHERE expires < ?", [now])

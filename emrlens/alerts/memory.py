@@ -5,6 +5,28 @@ import sqlite3
 from collections.abc import Iterable
 from typing import Any
 
+import polars as pl
+
+from emrlens.query.numbers import split_number
+
+_HIGH_PART = 2**32
+
+
+def split_amounts(rows: pl.DataFrame, amount: pl.Expr) -> pl.DataFrame:
+    """Gives a row for each part of an amount, with `value` and `amount`.
+
+    A tally is a float. The high and low bits of whole numbers are tallied apart, so that neither is rounded.
+    """
+    whole, rest = split_number(amount)
+    low = pl.when(whole.abs() < _HIGH_PART).then(whole).otherwise(whole % _HIGH_PART)
+    parts = {"": low, "high": whole - low, "fraction": rest}
+    return pl.concat(
+        rows.with_columns(value=pl.lit(name), amount=part.cast(pl.Float64)).filter(
+            pl.col("amount") != 0 if name else True
+        )
+        for name, part in parts.items()
+    )
+
 
 class Memory:
     def __init__(self, sql: sqlite3.Connection, rule: str) -> None:
@@ -38,9 +60,19 @@ class Memory:
 
     def tallies(self, key: str, first: float, last: float) -> list[tuple[int, str, float]]:
         query = "SELECT bucket, value, amount FROM tallies WHERE rule = ? AND key = ? AND bucket BETWEEN ? AND ?"
-        return self._sql.execute(f"{query} ORDER BY bucket", [self._rule, key, first, last]).fetchall()
+        rows = self._sql.execute(f"{query} ORDER BY bucket", [self._rule, key, first, last])
+        return [(bucket, value, _exact(amount)) for bucket, value, amount in rows]
 
     def total(self, key: str, first: float, last: float, *, distinct: bool = False) -> float:
-        measure = "count(DISTINCT value)" if distinct else "total(amount)"
-        query = f"SELECT {measure} FROM tallies WHERE rule = ? AND key = ? AND bucket BETWEEN ? AND ?"
-        return float(self._sql.execute(query, [self._rule, key, first, last]).fetchone()[0])
+        query = "SELECT total(amount) FROM tallies WHERE rule = ? AND key = ? AND bucket BETWEEN ? AND ? GROUP BY value"
+        amounts = [_exact(amount) for [amount] in self._sql.execute(query, [self._rule, key, first, last])]
+        return len(amounts) if distinct else sum(amounts)
+
+    def named(self, name: str) -> "Memory":
+        """Returns another memory, for which no rule is woken."""
+        return Memory(self._sql, f"{name} of {self._rule}")
+
+
+def _exact(amount: float) -> float:
+    """Python adds integers without rounding."""
+    return int(amount) if amount.is_integer() else amount

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from emrlens.api import Lens
 from emrlens.cli.options import Json
 from emrlens.cli.terminal import short_path
+from emrlens.exceptions import StoreError
 from emrlens.wording import counted, harmless, time_span
 
 if TYPE_CHECKING:
@@ -24,8 +25,12 @@ def status(as_json: Json = False) -> None:
     from emrlens.diagnose.model import as_json as encoded
 
     lens = Lens()
-    held, daemon = lens.status(), lens.daemon_status()
-    undelivered = lens.alerts().undelivered() if daemon else []
+    daemon = lens.daemon_status()
+    try:
+        held, undelivered = lens.status(), lens.alerts().undelivered() if daemon else []
+    except StoreError as error:  # On a full disk the store may not open, and the daemon's state says why.
+        failing = [f"{part}: {reason}" for part, reason in daemon.errors.items()] if daemon else []
+        raise StoreError("\n".join([str(error), *failing])) from None
     if as_json:
         problems = [problem._asdict() for problem in held.problems]
         more = {"daemon": daemon and asdict(daemon), "undelivered": [it._asdict() for it in undelivered]}
@@ -67,10 +72,13 @@ def status(as_json: Json = False) -> None:
 
 
 def _daemon_rows(daemon: "Condition") -> Iterator[tuple[str, str]]:
-    yield "Daemon", f"running, as process {daemon.pid}" if daemon.is_running else "not running"
+    running = f"running, as process {daemon.pid}" if daemon.pid else "running"
+    yield "Daemon", running if daemon.is_running else "not running"
     for source in daemon.sources:
         yield "Source", f"{source.path}: {'FAILING, ' * bool(source.error)}lag {source.lag_seconds:,.0f} s"
         if source.last_error:
             yield "", f"last error at {source.last_error_at}: {source.last_error}"
+        if source.clock:
+            yield "", source.clock
     for part, error in daemon.errors.items():
         yield "Failing", f"{part}: {error}"

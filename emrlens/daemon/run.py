@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 import os
 import signal
 import time
@@ -18,21 +19,23 @@ from emrlens.alerts.delivery import senders_of
 from emrlens.alerts.delivery.courier import Courier
 from emrlens.alerts.delivery.sender import Sender
 from emrlens.alerts.messages import iso
-from emrlens.daemon.condition import Condition, SourceCondition, write_json
+from emrlens.daemon.clock_watcher import ClockWatcher
+from emrlens.daemon.condition import LOCK, Condition, SourceCondition, read_condition, write_json
 from emrlens.daemon.monitoring import Monitor, Reading
 from emrlens.daemon.pages import Pages
-from emrlens.daemon.workers import Alerter, Keeper
-from emrlens.exceptions import EmrlensError
+from emrlens.daemon.workers import Alerter, Keeper, Reporter
+from emrlens.exceptions import EmrlensError, StoreError
 from emrlens.ingest.following.disk import DiskFollower
 from emrlens.ingest.following.follower import Follower, Notes
 from emrlens.ingest.following.intake import Intake
 from emrlens.ingest.following.queue import QueueFollower
 from emrlens.ingest.following.s3 import S3Follower
+from emrlens.query.hints import hints
 from emrlens.settings import Settings, Source, read_settings
 from emrlens.store.protocol import Store
 
 _log = logging.getLogger(__name__)
-_TICK_SECONDS, _TICKS_BETWEEN_REPORTS = 0.2, 5
+_TICK_SECONDS = 0.2
 _STOP_SECONDS = 15  # for each of reading, the rules and delivery: 45 of the 60 that EMR allows
 
 
@@ -47,6 +50,9 @@ class Daemon:
         self._monitor: Monitor | None = None
         self._pages: Pages | None = None
         self._keeper = Keeper(store, Settings())
+        self._reporter = Reporter(folder, self._condition)
+        self._watcher: ClockWatcher | None = None
+        self._once, self._read_before = False, _read_by_last_run(folder)
         self._settings_error: str | None = None
         self._is_asked_to_stop = self._is_asked_to_reload = False
 
@@ -57,25 +63,33 @@ class Daemon:
         for private in (self._folder.parent, self._folder):
             private.mkdir(0o700, parents=True, exist_ok=True)
         try:
-            held = FileLock(self._folder / "daemon.lock", mode=0o600).acquire(timeout=1)
+            held = FileLock(self._folder / LOCK, mode=0o600).acquire(timeout=1)
         except Timeout:
             raise EmrlensError(f"a daemon is already running on {self._folder}") from None
         with held:
+            os.utime(self._folder / LOCK)  # This tells when it started, even on a full disk.
+            self._once = once
             self._load()
             self._keeper.thread.start()
+            self._reporter.thread.start()
             self._serve(once)
             self._stop(flush=once and not self._is_asked_to_stop)
             reading = self.reading()
             reading.condition.is_running = False
-            self._report(reading.condition)
+            with suppress(OSError):  # The reporter has logged why.
+                reading.condition.write(self._folder)
         return not (reading.undelivered or reading.condition.has_errors)
 
     def reading(self) -> Reading:
-        with state.opened(self._folder) as sql:
-            undelivered, firing = history.backlogs(sql), history.firing_counts(sql, time.time())
+        condition = self._condition()
+        try:
+            with state.opened(self._folder) as sql:
+                undelivered, firing = history.backlogs(sql), history.firing_counts(sql, time.time())
+        except StoreError as error:
+            undelivered, firing, condition.errors["alerts"] = [], {}, str(error)
         rules = {name: rule for it in self._alerters if it.engine for name, rule in it.engine.rules.items()}
         return Reading(
-            self._condition(),
+            condition,
             undelivered,
             {courier.name: courier.delivered for courier in self._couriers},
             {name: rule.matched for name, rule in rules.items()},
@@ -91,16 +105,13 @@ class Daemon:
             signal.signal(number, signal.SIG_DFL)  # a second one ends it at once, which loses nothing either
 
     def _serve(self, once: bool) -> None:
-        is_ready, ticks = False, 0
+        is_ready = False
         while not (self._is_asked_to_stop or (once and is_ready)):
             if self._is_asked_to_reload:
                 self._reload()
-            if not is_ready and (is_ready := self._has_read_all()):
+            if not is_ready and (is_ready := self._read_until() is not None):
                 _log.info("ready: every source has been read once")
-                ticks = 0
-            if ticks % _TICKS_BETWEEN_REPORTS == 0:
-                self._report(self._condition())
-            ticks += 1
+                self._reporter.has_work.set()
             time.sleep(_TICK_SECONDS)
 
     def _reload(self) -> None:
@@ -127,6 +138,9 @@ class Daemon:
         nobody = "nobody: this daemon only feeds" if settings.feed_only else "nobody, so they are only listed"
         paths = ", ".join(source.path for source in settings.sources)
         _log.info("following %s; alerts go to %s", paths, ", ".join(senders) or nobody)
+        for rule in (rule for rule in settings.rules if "query" in rule.model_fields_set):
+            for hint in hints(rule.pipeline.where, settings.vocabulary):
+                _log.warning("the rule %s: %s", rule.name, hint)
 
     def _stop_what_is_replaced(self, sources: list[Source]) -> None:
         """Only the follower of an unchanged source goes on."""
@@ -142,14 +156,28 @@ class Daemon:
 
     def _start(self, settings: Settings, senders: dict[str, Sender]) -> None:
         sources = settings.sources
+        since = (self._read_until() if self._followers else None) or self._read_before
         staying = {follower.source.path: follower for follower in self._followers if follower.source in sources}
         self._followers = [staying.get(source.path) or self._follower_of(source) for source in sources]
         self._couriers = [Courier(name, sender, self._folder) for name, sender in senders.items()]
         self._alerters = [
-            Alerter(self._store, self._folder, settings, self._has_read_all, self._wake_couriers, built_in=built_in)
+            Alerter(
+                self._store,
+                self._folder,
+                settings,
+                self._read_until,
+                since,
+                self._wake_couriers,
+                built_in=built_in,
+                once=self._once,
+            )
             for built_in in (True, False)
             if not settings.feed_only
         ]
+        if not self._watcher:
+            self._watcher = ClockWatcher(self._store, self._folder, settings, self._read_until, since)
+            self._watcher.thread.start()
+        self._watcher.settings = settings
         for alerter in self._alerters:
             alerter.thread.start()
             alerter.has_started.wait(_STOP_SECONDS)
@@ -197,6 +225,8 @@ class Daemon:
         for follower in self._followers:
             follower.stop(after_a_pass=False)
         _joined((it.thread for it in self._followers), 1)
+        if self._watcher:
+            self._watcher.stop()
         for alerter in self._alerters:
             alerter.is_flushing = flush
             alerter.stop()
@@ -207,10 +237,16 @@ class Daemon:
         self._keeper.thread.join(_STOP_SECONDS)
         self._listen_on(None)
         self._serve_pages(wanted=False)
+        self._reporter.stop()
+        _joined((worker.thread for worker in (self._watcher, self._reporter) if worker), 2)
         _log.info("stopped")
 
-    def _has_read_all(self) -> bool:
-        return all(follower.health.has_passed for follower in self._followers)
+    def _read_until(self) -> float | None:
+        """Returns a time up to which every source that works is stored, or None until each has been tried."""
+        healths = [follower.health for follower in self._followers]
+        if not all(health.has_passed for health in healths):
+            return None
+        return min((health.read_until for health in healths if not health.error), default=time.time())
 
     def _wake_rules(self) -> None:
         for alerter in self._alerters:
@@ -222,24 +258,28 @@ class Daemon:
 
     def _condition(self) -> Condition:
         now = time.time()
-        sources = [_condition_of(follower, now) for follower in self._followers]
-        workers = (self._keeper, self._pages, *self._alerters)
+        remarks = self._watcher.remarks if self._watcher else {}
+        sources = [_condition_of(follower, now, remarks.get(follower.source.path)) for follower in self._followers]
+        workers = (self._keeper, self._pages, self._reporter, self._watcher, *self._alerters)
         errors = {"settings": self._settings_error} | {it.thread.name: it.error for it in workers if it}
         for alerter in self._alerters:
             if alerter.engine:  # whose thread may add an error meanwhile, hence the copy
                 errors |= {f"rule {name}": error for name, error in alerter.engine.errors.copy().items()}
         return Condition(True, os.getpid(), now, sources, {part: str(error) for part, error in errors.items() if error})
 
-    def _report(self, condition: Condition) -> None:
-        with suppress(OSError):  # on a full disk, the sources and the log say so
-            condition.write(self._folder)
+
+def _read_by_last_run(folder: Path) -> float:
+    """Returns the time up to which the daemon had stored its sources when it last ran."""
+    last = read_condition(folder)
+    lags = [source.lag_seconds for source in last.sources if not source.error] if last else []
+    return time.time() - max(lags, default=math.inf)
 
 
-def _condition_of(follower: Follower, now: float) -> SourceCondition:
+def _condition_of(follower: Follower, now: float, clock: str | None) -> SourceCondition:
     health = follower.health
     lag = round(max(0, now - health.read_until), 1)
     last_error_at = iso(health.last_error_at) if health.last_error_at else None
-    return SourceCondition(health.path, lag, health.events, health.error, health.last_error, last_error_at)
+    return SourceCondition(health.path, lag, health.events, health.error, health.last_error, last_error_at, clock)
 
 
 def _joined(threads: Iterable[Thread], seconds: float | None) -> None:

@@ -11,6 +11,7 @@ from emrlens import deadlines
 from emrlens.alerts import state
 from emrlens.alerts.engine import Engine
 from emrlens.alerts.rules.base import Turn
+from emrlens.daemon.condition import Condition
 from emrlens.diagnose.catalogue import Catalogue
 from emrlens.exceptions import EmrlensError
 from emrlens.search.usage import totals_plan
@@ -23,6 +24,7 @@ _PAUSE_SECONDS = 0.05
 _REST, _LONGEST_REST_SECONDS = 3, 4
 _LONGEST_JUMP_SECONDS = 86_400
 _COMPACT_SECONDS, _PRUNE_SECONDS = 2, 600
+_REPORT_SECONDS = 1
 
 
 class Worker(ABC):
@@ -59,15 +61,21 @@ class Alerter(Worker):
         store: Store,
         folder: Path,
         settings: Settings,
-        has_read_all: Callable[[], bool],
+        read_until: Callable[[], float | None],
+        since: float,
         on_post: Callable[[], None],
         *,
         built_in: bool,
+        once: bool,
     ) -> None:
+        """`read_until` gives a time up to which every source is stored, once all have been read.
+
+        `since` is such a time from before this began.
+        """
         super().__init__("built-in rules" if built_in else "rules")
-        self._built_in = built_in
+        self._built_in, self._once, self._arrived_after = built_in, once, since
         self._store, self._folder, self._settings = store, folder, settings
-        self._has_read_all, self._on_post = has_read_all, on_post
+        self._read_until, self._on_post = read_until, on_post
         self.engine: Engine | None = None
         self.has_started = threading.Event()  # it knows which commits were there before it
         self.is_flushing = False  # when it stops, it sends what waits for more evidence
@@ -85,13 +93,18 @@ class Alerter(Worker):
             while True:
                 self.has_work.clear()
                 started = time.monotonic()
-                is_stopping, has_read_all = self._stopping.is_set(), self._has_read_all()
+                is_stopping, read_until = self._stopping.is_set(), self._read_until()
                 with self._store.reading() as snapshot:
-                    turn = Turn(snapshot, catalogue, time.time())
+                    turn = Turn(snapshot, catalogue, time.time(), arrived_after=self._arrived_after)
                     is_done = engine.catch_up(turn)
                     self._on_post()
-                    turn.now, turn.is_caught_up = time.time(), is_done and has_read_all
-                    turn.is_last = is_stopping and is_done and self.is_flushing
+                    turn.now, turn.is_last = time.time(), is_stopping and is_done and self.is_flushing
+                    # A single pass is judged only at its end, and a follower that has stopped reads no later line.
+                    turn.is_caught_up = is_done and bool(read_until) and (turn.is_last or not self._once)
+                    if read_until and is_stopping:
+                        turn.read_until = read_until
+                    if read_until and is_done:
+                        self._arrived_after = read_until
                     engine.wake(turn)
                 engine.tidy(time.time(), is_last=turn.is_last)
                 self._on_post()
@@ -101,7 +114,8 @@ class Alerter(Worker):
                 if is_done and self._built_in:  # diagnoses can wait a moment, and must leave the intake its core
                     self._stopping.wait(min(_LONGEST_REST_SECONDS, _REST * (time.monotonic() - started)))
                 if is_done:  # another process's commits are found within a second
-                    self.has_work.wait(min(1, max(_PAUSE_SECONDS, engine.next_due() - time.time())))
+                    until_due = engine.next_due() - time.time() if turn.is_caught_up else 1
+                    self.has_work.wait(min(1, max(_PAUSE_SECONDS, until_due)))
 
 
 class Keeper(Worker):
@@ -132,6 +146,26 @@ class Keeper(Worker):
         if pruned.events:
             _log.info("pruned %s events", f"{pruned.events:,}")
         return None
+
+
+class Reporter(Worker):
+    """Records how the daemon is doing every second, whatever else is slow. It cannot on a full disk."""
+
+    def __init__(self, folder: Path, condition: Callable[[], Condition]) -> None:
+        super().__init__("status")
+        self._folder, self._condition = folder, condition
+
+    def _work(self) -> None:
+        while not self._stopping.is_set():
+            self.has_work.clear()
+            try:
+                condition = self._condition()
+                condition.errors.pop(self.thread.name, None)  # If this is read, it could be written.
+                condition.write(self._folder)
+            except OSError as error:
+                raise EmrlensError(f"{self._folder} cannot be written: {error.strerror}") from None
+            self.error = None
+            self.has_work.wait(_REPORT_SECONDS)
 
 
 def _clock() -> float:

@@ -9,7 +9,7 @@ from emrlens.query.fields import Vocabulary
 from emrlens.query.moments import parse_duration
 from emrlens.query.pipes import only_events, parse_pipeline
 from emrlens.query.stages import Pipeline
-from emrlens.settings.parts import Delay, Duration, Names, Regex, Section, Text, checked, nearest, one_of
+from emrlens.settings.parts import Amount, Delay, Duration, Names, Regex, Section, Text, checked, nearest, one_of
 
 Category = Literal[
     "user-code", "query", "memory", "disk", "permissions", "input-missing", "output-exists", "dependency", "data",
@@ -72,10 +72,10 @@ class Rule(Section):
     )
     query: Text = Field(default="*", description="The events that count. Your own rule must give it")
     by: Names = Field(default=[], description="Fields whose groups fire apart")
-    above: float | None = Field(
+    above: Amount | None = Field(
         default=None, ge=0, description="Fires above this measure in a window. With `spike`, its floor, else 10"
     )
-    below: float | None = Field(default=None, gt=0, description="Fires below this measure in a window")
+    below: Amount | None = Field(default=None, gt=0, description="Fires below this measure in a window")
     within: DurationOrMonth = Field(default=600, description="The window. A month is the calendar's, in UTC")
     sum: str | None = Field(default=None, description="A field whose sum is measured, in place of the count")
     distinct: str | None = Field(default=None, description="A field whose distinct values are counted")

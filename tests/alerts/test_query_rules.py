@@ -208,3 +208,11 @@ def test_a_replay_tells_of_alerts_however_old(lens, logs):
     )
     lens.ingest(logs)
     assert len(lens.alerts().test("r", draft={"name": "r", "query": "refused"})[0].alerts) == 3
+
+
+def test_a_sum_of_large_whole_numbers_is_exact(watch):
+    watch.start(ANY | {"sum": "fields.n", "above": 2**61 + 2, "within": "1m"})
+    assert watch.arrive(records(watch, {"n": 2**60 + 1}, {"n": 2**60 + 2}, {"n": -1})) == []
+    assert told(watch.arrive(records(watch, {"n": 1})), "title") == [
+        f"r: n sums to {2**61 + 3:,} in 1m, above {2**61 + 2:,}"
+    ]

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from emrlens import QueryError
 from emrlens.query.filters import And, Contains, Not, Or, Regex
-from emrlens.query.moments import parse_moment
 from emrlens.query.hints import hints
+from emrlens.query.moments import parse_moment
 from emrlens.query.parser import MAX_NESTING, MAX_QUERY_CHARACTERS, MAX_TERMS, parse_query
 
 A, B, C = (Contains("text", word) for word in "abc")

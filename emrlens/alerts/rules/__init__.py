@@ -4,7 +4,7 @@ base        what the engine gives a rule and asks of it
 failed_runs, failed_attempts, stack_traces, slow_steps, usage_caps    the built-in ones
 queries     what users' rules share: groups, examples and `windows`
 excess      any match, above, and spike
-shortfall   below, and silence
+shortfall   below, and silence, with `clocks` for logs whose stamps are in another zone
 novelty     new value
 """
 

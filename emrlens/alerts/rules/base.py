@@ -1,5 +1,6 @@
 """What the engine gives a rule, and asks of it."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from emrlens.settings import Rule as Written
 from emrlens.store.protocol import Snapshot
 
 DAY = 86_400
+AT_ONCE = 0  # As a due time, this is always past.
 WAITING = "waiting "  # starts the key of an alert that is held for more evidence
 SECONDS = pl.col("time").dt.epoch("ms") / 1000
 _UPLOAD_SECONDS = 300  # between EMR's uploads
@@ -54,6 +56,8 @@ class Turn:
     now: float
     is_caught_up: bool = True  # so a line that is not stored has not arrived
     is_last: bool = False  # so nothing is to be waited for
+    read_until: float = math.inf  # Lines written after this may not have been read, although it is caught up.
+    arrived_after: float = -math.inf  # Its live events were not there yet at this time.
 
     @cached_property
     def examiner(self) -> Examiner:
@@ -67,6 +71,7 @@ class Rule(ABC):
     severity: ClassVar[str] = "warning"
     most: ClassVar[int] = 100  # alerts in ten minutes, before the rest go in a digest
     diagnoses: ClassVar[bool] = False  # when it is woken, which takes time
+    judges_absence: ClassVar[bool] = False  # It concludes from lines that are missing, so it waits until all are read.
     sees_repeats: ClassVar[bool] = False  # records that it has seen, when they are written again
     where: Filter
     fields: tuple[str, ...] = ()

@@ -7,7 +7,7 @@ from functools import cached_property
 import polars as pl
 
 from emrlens.alerts.book import Book
-from emrlens.alerts.memory import Memory
+from emrlens.alerts.memory import Memory, split_amounts
 from emrlens.alerts.messages import Message, iso, number, search_command
 from emrlens.alerts.rules.base import DAY, SECONDS, Rule, Turn
 from emrlens.alerts.rules.windows import Window
@@ -22,6 +22,8 @@ _IS_FRESH = pl.col("is_fresh")
 
 
 class QueryRule(Rule, ABC):
+    judges_absence = True
+
     def __init__(self, written: Written, settings: Settings, memory: Memory, book: Book) -> None:
         super().__init__(written, settings, memory, book)
         measured = [field for field in (written.sum, written.distinct, written.new) if field]
@@ -54,10 +56,10 @@ class QueryRule(Rule, ABC):
         """Adds them to the tallies, as far back as can still matter, and returns the fresh ones with their buckets."""
         written = self.written
         matches = self.keyed(matches.filter(_IS_FRESH | (SECONDS.max() - reach - DAY < SECONDS)))
-        amount = pl.col(written.sum).cast(pl.Float64, strict=False).fill_nan(0).sum() if written.sum else pl.len()
         value = _text_of(written.distinct) if written.distinct else pl.lit("")
         matches = matches.with_columns(bucket=self.window.bucket, value=value)
-        self.memory.tally(matches.group_by("key", "bucket", "value").agg(amount=amount).iter_rows(), now + reach + DAY)
+        parts = split_amounts(matches, pl.col(written.sum)) if written.sum else matches.with_columns(amount=1)
+        self.memory.tally(parts.group_by("key", "bucket", "value").agg(pl.sum("amount")).iter_rows(), now + reach + DAY)
         return matches.filter(_IS_FRESH)
 
     def measured(self, value: float) -> str:

@@ -1,20 +1,32 @@
-"""Too little: a measure below a threshold, or silence. Both allow for lines that are still on their way."""
+"""Too little: a measure below a threshold, or silence. Both allow for lines that are still on their way.
+
+They go by the clock, so they first correct the times of a log whose stamps are in another zone.
+"""
 
 from abc import ABC
 from typing import Any
 
 import polars as pl
 
+from emrlens.alerts.book import Book
+from emrlens.alerts.memory import Memory
 from emrlens.alerts.messages import Message, iso, number
-from emrlens.alerts.rules.base import DAY, SECONDS, Turn
+from emrlens.alerts.rules.base import AT_ONCE, DAY, SECONDS, Turn
+from emrlens.alerts.rules.clocks import Clocks
 from emrlens.alerts.rules.queries import QueryRule
 from emrlens.alerts.rules.windows import month_of
 from emrlens.query.moments import spoken
+from emrlens.settings import Rule as Written
+from emrlens.settings import Settings
 
 _FORGOTTEN_AFTER = 7 * DAY  # a group that stays away, such as a cluster that has ended
 
 
 class _Lack(QueryRule, ABC):
+    def __init__(self, written: Written, settings: Settings, memory: Memory, book: Book) -> None:
+        super().__init__(written, settings, memory, book)
+        self.fields, self._clocks = (*self.fields, "path"), Clocks(memory.named("clocks"), self.timing.late)
+
     def _lacks(self, key: str, value: Any, message: Message, turn: Turn) -> None:
         """It is woken again by its next event."""
         if not self.book.firing(key):
@@ -28,15 +40,12 @@ class _Lack(QueryRule, ABC):
         self.memory.put(key, value | {"forgotten": None}, due)
 
     def _can_judge(self, key: str, value: Any, turn: Turn) -> bool:
-        if not turn.is_caught_up:
-            self.memory.put(key, value, turn.now + 1)
-        elif self.grouped_by and turn.now >= (value.get("forgotten") or float("inf")):
+        if self.grouped_by and turn.now >= (value.get("forgotten") or float("inf")):
             self.memory.drop(key)
             if alert := self.book.firing(key):
                 self.book.resolve(alert, turn.now, tell=False)
-        else:
-            return True
-        return False
+            return False
+        return True
 
 
 class Silence(_Lack):
@@ -45,10 +54,11 @@ class Silence(_Lack):
             self.memory.put("{}", {"from": now, "last": None}, now)
 
     def feed(self, matches: pl.DataFrame, turn: Turn) -> None:
+        matches = self._clocks.correct(matches, turn)
         for key, newest in self.keyed(matches.filter("is_fresh")).group_by("key").agg(SECONDS.max()).iter_rows():
             known = self.memory.get(key) or {"from": turn.now, "last": None}
             last = min(turn.now, max(newest, known["last"] or newest))
-            due = turn.now if self.book.firing(key) else self._due(known["from"], last)
+            due = AT_ONCE if self.book.firing(key) else self._due(known["from"], last)
             self.memory.put(key, {"from": known["from"], "last": last}, due)
 
     def wake(self, key: str, value: Any, turn: Turn) -> None:
@@ -76,11 +86,12 @@ class Shortfall(_Lack):
             self._watch("{}", now)
 
     def feed(self, matches: pl.DataFrame, turn: Turn) -> None:
+        matches = self._clocks.correct(matches, turn)
         for key in self.tallied(matches, turn.now, 2 * self.window.seconds + self.timing.late)["key"].unique():
             if not (known := self.memory.get(key)):
                 self._watch(key, turn.now)
             elif known.get("forgotten"):
-                self.memory.put(key, {"forgotten": None}, turn.now)
+                self.memory.put(key, {"forgotten": None}, AT_ONCE)
 
     def wake(self, key: str, value: Any, turn: Turn) -> None:
         if not self._can_judge(key, value, turn):

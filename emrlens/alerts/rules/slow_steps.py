@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from emrlens.alerts.messages import Message, iso
-from emrlens.alerts.rules.base import DAY, SECONDS, Rule, Turn
+from emrlens.alerts.rules.base import AT_ONCE, DAY, SECONDS, Rule, Turn
 from emrlens.diagnose import signals, steps
 from emrlens.diagnose.evidence import stated
 from emrlens.diagnose.live import with_any
@@ -23,6 +23,7 @@ _LONGEST_STEP = 14 * DAY
 
 
 class SlowSteps(Rule):
+    judges_absence = True
     where = And((Equals("log", ("controller",)), Exists("step"), with_any(signals.COMMAND, signals.STEP_END)))
     fields = ("cluster", "step", "path", "line", "text")
 
@@ -35,7 +36,7 @@ class SlowSteps(Rule):
                 started = {"name": known_as, "start": time, "watched_from": time}
                 if is_old:
                     started["watched_from"] = turn.now if event["is_fresh"] else None
-                self.memory.put(key, started | {name: event[name] for name in ("path", "line", "text")}, turn.now + 1)
+                self.memory.put(key, started | {name: event[name] for name in ("path", "line", "text")}, AT_ONCE)
             elif (end := signals.STEP_END.search(event["text"])) and (step := self.memory.get(key)):
                 self.memory.drop(key)
                 if end[1] == "succeeded":
@@ -46,9 +47,7 @@ class SlowSteps(Rule):
 
     def wake(self, key: str, value: Any, turn: Turn) -> None:
         start, runs = value["watched_from"], self.memory.get(_USUAL + value["name"]) or []
-        if not turn.is_caught_up:
-            self.memory.put(key, value, turn.now + 1)
-        elif start is None or turn.now > start + _LONGEST_STEP:
+        if start is None or turn.now > start + _LONGEST_STEP:
             self.memory.drop(key)
         elif len(runs) < _FEWEST_RUNS:
             elapsed = turn.now - start

@@ -52,7 +52,7 @@ class Window(NamedTuple):
         arriving = deque(tallies)
         inside: deque[tuple[int, str, float]] = deque()
         values: Counter[str] = Counter()
-        total = 0.0
+        total: float = 0
         while arriving or inside:
             time = min(arriving[0][0] if arriving else math.inf, self.leaves(inside[0][0]) if inside else math.inf)
             while inside and self.leaves(inside[0][0]) <= time:

@@ -24,7 +24,7 @@ def overview(visit: AnyVisit) -> Response:
     lens = visit.lens
     with lens.store.reading() as snapshot:
         if snapshot.is_empty():
-            return page(visit.request, "empty.html.j2")
+            return page(visit.request, "empty.html.j2", daemon=lens.daemon_status())
         errors = rank_errors(snapshot, lens.question("*", None, None), (), _SHOWN, newest=True)
         since = errors.end - _RECENT if errors.start and errors.end and errors.end - errors.start > _RECENT else None
         trend = frequency_of(

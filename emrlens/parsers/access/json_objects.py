@@ -64,25 +64,26 @@ def requests_in(lines: pl.DataFrame) -> Iterator[pl.DataFrame]:
 def _of_cloudfront(lines: pl.DataFrame) -> pl.DataFrame:
     """Its keys are the names of its W3C columns."""
     written = lines["text"].str.extract_all(r'"[A-Za-z_()-]+"[ \t]*:').explode(empty_as_null=False).unique()
-    keys = written.str.strip_chars('": \t').to_list()
+    names = {key: key.lower().replace("_", "-") for key in written.str.strip_chars('": \t')}
+    lines = lines.select("row", **{f"key {key}": _value(key) for key, name in names.items() if name in w3c.KNOWN_NAMES})
 
-    def value_of(name: str) -> list[pl.Expr]:
-        return [_value(key) for key in keys if key.lower().replace("_", "-") == name]
+    def value_of(wanted: str) -> list[pl.Expr]:
+        return [pl.col(f"key {key}") for key, name in names.items() if name == wanted]
 
     return w3c.read_columns(lines, value_of, "cloudfront").drop_nulls("bytes")
 
 
 def _of_servers(lines: pl.DataFrame) -> pl.DataFrame:
-    def first_of(paths: str) -> pl.Expr:
-        present = (
-            path for path in paths.split() if lines["text"].str.contains(f'"{path.split("/")[0]}"', literal=True).any()
-        )
-        values = (
-            pl.when(~value.is_in(["", "-"]) & ~value.str.starts_with("{")).then(value) for value in map(_value, present)
-        )
-        return pl.coalesce(*values, pl.lit(None, pl.String))
+    # Each value takes a parse of the line, so only those keys are read that some line has.
+    paths = {path for names in _KEYS.values() for path in names.split()}
+    values = lines.select("row", **{path: _value(path) for path in paths if _is_present(path, lines["text"])})
 
-    found = lines.select("row", **{key: first_of(paths) for key, paths in _KEYS.items()})
+    def first_of(names: str) -> pl.Expr:
+        columns = (pl.col(path) for path in names.split() if path in values.columns)
+        texts = (pl.when(~value.is_in(["", "-"]) & ~value.str.starts_with("{")).then(value) for value in columns)
+        return pl.coalesce(*texts, pl.lit(None, pl.String))
+
+    found = values.select("row", **{key: first_of(names) for key, names in _KEYS.items()})
     # Any program may log a size and a status, but only a server has a client too.
     size = pl.when(pl.col("client").is_not_null()).then("size")
     request = pl.col("request")
@@ -96,6 +97,10 @@ def _of_servers(lines: pl.DataFrame) -> pl.DataFrame:
         site=pl.coalesce("site", "url_site").str.replace(":[0-9]+$", ""),
         client=pl.col("client").str.replace(r"^([0-9.]+):[0-9]+$", "$1"),
     ).filter(pl.col("bytes").is_not_null(), pl.col("url").is_not_null(), pl.col("status").str.contains("^[0-9]{1,3}$"))
+
+
+def _is_present(path: str, texts: pl.Series) -> bool:
+    return all(texts.str.contains(f'"{key}"', literal=True).any() for key in path.split("/") if not key.isdigit())
 
 
 def _value(path: str) -> pl.Expr:

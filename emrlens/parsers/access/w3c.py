@@ -56,6 +56,7 @@ _NAMES = {
     "time": ("time",),
     "timestamp": ("timestamp", "timestamp(ms)"),
 }
+KNOWN_NAMES = {name for names in _NAMES.values() for name in names}
 _OF_IIS = {"sc-win32-status", "sc-substatus", "s-sitename", "s-port"}
 _TEXT = pl.col("text")
 

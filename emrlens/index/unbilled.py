@@ -2,10 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import polars as pl
 
-from emrlens.events import LEVEL_WORDS, LEVELS
+from emrlens.events import ACCESS_LOG, EXTRA_PREFIX, LEVEL_WORDS, LEVELS
 from emrlens.parsers import headers
 from emrlens.parsers.access import unparsed
 from emrlens.parsers.access.unparsed import Unbilled
@@ -27,12 +28,16 @@ class UnbilledLines:
         self, texts: ShapedTexts, spans: pl.DataFrame, rows: pl.DataFrame, logs: Sequence[Generation]
     ) -> Iterator[tuple[int, str]]:
         """Yields each of these logs that has such lines so far, with what to say of them."""
-        is_request = pl.col("access_log").is_not_null() if "access_log" in rows.columns else pl.lit(False)
-        rows = rows.select("generation", "line", requests=is_request).with_row_index("row")
+        keys = (pl.col(key) if key in rows.columns else pl.lit(None, pl.String) for key in ("access_log", "bytes"))
+        rows = rows.select("generation", "line", **dict(zip((ACCESS_LOG, f"{EXTRA_PREFIX}bytes"), keys, strict=True)))
+        rows = rows.with_columns(requests=expression_of(unparsed.IS_REQUEST)).with_row_index("row")
         for generation, events, requests in rows.group_by("generation").agg(pl.len(), pl.sum("requests")).iter_rows():
             self._counts[generation].update(events=events, requests=requests)
-        for others in rows.filter(~pl.col("requests")).iter_slices(_RESTORED_AT_ONCE):
-            for generation, kind, count, first_line in _count_suspects(others, texts, spans).iter_rows():
+        others = rows.filter(~pl.col("requests")).iter_slices(_RESTORED_AT_ONCE)
+        lacking = rows.filter(expression_of(unparsed.LACKS_BYTES)).with_columns(kind=pl.lit("lacking"))
+        for lines in chain([lacking], (_with_kinds(some, texts, spans) for some in others)):
+            counts = lines.drop_nulls("kind").group_by("generation", "kind").agg(pl.len(), pl.min("line"))
+            for generation, kind, count, first_line in counts.iter_rows():
                 self._counts[generation][kind] += count
                 self._first_lines.setdefault((generation, kind), first_line)
         for log in logs:
@@ -41,20 +46,23 @@ class UnbilledLines:
 
     def _judge(self, log: Generation) -> Unbilled | None:
         counts = self._counts[log.id]
-        if not (counts["bare"] or counts["lookalikes"]):
+        tests = {
+            "bare": unparsed.is_access_log(),
+            "lookalikes": unparsed.has_requests(),
+            "lacking": unparsed.states_no_bytes(),
+        }
+        if not any(counts[kind] for kind in tests):
             return None
-        facts = pl.DataFrame(
-            [{"path": log.path} | {name: counts[name] for name in ("events", "requests", "lookalikes")}]
-        )
-        named = facts.select(bare=unparsed.is_access_log(), lookalikes=unparsed.has_requests()).row(0, named=True)
+        facts = {name: counts[name] for name in ("events", "requests", "headings", *tests)}
+        named = pl.DataFrame([facts | {"path": log.path}]).select(**tests).row(0, named=True)
         if not (kinds := [kind for kind, is_named in named.items() if is_named and counts[kind]]):
             return None
         first_line = min(self._first_lines[log.id, kind] for kind in kinds)
         return Unbilled(log.path, sum(counts[kind] for kind in kinds), first_line)
 
 
-def _count_suspects(rows: pl.DataFrame, texts: ShapedTexts, spans: pl.DataFrame) -> pl.DataFrame:
-    """Returns the generation, the kind, the count and the first line."""
+def _with_kinds(rows: pl.DataFrame, texts: ShapedTexts, spans: pl.DataFrame) -> pl.DataFrame:
+    """Gives each line that is not a request its `kind`, or null if it is harmless."""
     text = pl.col("text")
     events = rows.hstack(spans[texts.shape_numbers.gather(rows["row"])]).with_columns(text=texts.restore(rows["row"]))
     word = headers.cut("level", text).str.to_uppercase()
@@ -63,11 +71,13 @@ def _count_suspects(rows: pl.DataFrame, texts: ShapedTexts, spans: pl.DataFrame)
         logger=headers.cut("logger", text),
     )
     kind = (
-        pl.when(expression_of(unparsed.IS_COMMENT))
+        pl.when(expression_of(unparsed.IS_HEADING))
+        .then(pl.lit("headings"))
+        .when(expression_of(unparsed.IS_COMMENT))
         .then(None)
         .when(expression_of(unparsed.LOOKS_LIKE_A_REQUEST))
         .then(pl.lit("lookalikes"))
         .when(expression_of(unparsed.IS_BARE))
         .then(pl.lit("bare"))
     )
-    return events.group_by("generation", kind=kind).agg(pl.len(), pl.min("line")).drop_nulls("kind")
+    return events.select("generation", "line", kind=kind)

@@ -34,10 +34,14 @@ def find_unbilled(snapshot: Snapshot, question: Question) -> list[Unbilled]:
     # Where no request was read, a line's guessed time says little of when it was served.
     is_undated = And((among(pl.col("requests") == 0), OneOf("time_inferred", (True,))))
     is_asked = Or((_widen(question.where), And((is_undated, _widen(question.where, "time")))))
-    has_others = pl.col("events") > pl.col("requests")
-    if logs.filter(unparsed.has_requests() & has_others).is_empty():
+    kinds: list[Filter] = []
+    if logs.filter(unparsed.has_requests(), pl.col("events") > pl.col("requests")).height:
+        kinds.append(And((_IS_UNPARSED, is_suspect, is_asked, Not(unparsed.IS_COMMENT))))
+    if logs.filter(unparsed.states_no_bytes()).height:
+        kinds.append(And((among(unparsed.states_no_bytes()), unparsed.IS_REQUEST, question.where)))
+    if not kinds:
         return []
-    found = snapshot.find(And((_IS_UNPARSED, is_suspect, is_asked, Not(unparsed.IS_COMMENT))), None)
+    found = snapshot.find(Or(tuple(kinds)), None)
     pages = (found.slice(start, PAGE_EVENTS) for start in range(0, max(1, len(found)), PAGE_EVENTS))
     lines = pl.concat(snapshot.fetch(page, ("path", "line")) for page in pages)
     return list(map(Unbilled._make, lines.group_by("path").agg(pl.len(), pl.min("line")).sort("path").iter_rows()))
@@ -48,6 +52,8 @@ def _count_by_log(snapshot: Snapshot) -> pl.DataFrame:
     kinds: dict[str, Filter] = {
         "requests": unparsed.IS_REQUEST,
         "lookalikes": And((_IS_UNPARSED, unparsed.LOOKS_LIKE_A_REQUEST)),
+        "headings": And((_IS_UNPARSED, unparsed.IS_HEADING)),
+        "lacking": unparsed.LACKS_BYTES,
     }
     for name, where in kinds.items():
         counts = snapshot.aggregate(Plan(where, ("generation",))).rename({"count": name})

@@ -44,7 +44,7 @@ def named(lens, logs, *query, **options):
     with warnings.catch_warnings(record=True) as given:
         warnings.simplefilter("always", UnbilledWarning)
         lens.usage(*query, **options)
-    return [str(warning.message).removeprefix(f"{logs}/").partition(": not in")[0] for warning in given]
+    return [str(warning.message).removeprefix(f"{logs}/").partition(": the format")[0] for warning in given]
 
 
 def test_the_formats_of_cloudfront_are_billed(lens, logs):
@@ -68,6 +68,8 @@ def test_lines_that_are_not_billed_are_named(lens, logs):
     write(logs / "proxy.log", f'[2025-03-01T04:00:07.120Z] {GET} 200 - 0 70 3 "198.51.100.4"\n' * 3)
     write(logs / "E2ABC.2025-03-01-04.0a1b", "04:00:07\t70\t/a\n")
     write(logs / "shifted.log", f"#Fields: {COLUMNS}\n" + VALUES.replace(" ", ",").replace("/a", "/a,200,b") + "\n")
+    write(logs / "sizeless.log", "#Fields: date time cs-uri-stem\n2025-03-01 04:00:07 /a\n")
+    write(logs / "split.log", "#Fields: date sc-bytes\n2025-03-01~70\n")
     write(logs / "syslog", "Mar  1 04:00:00 web1 cron[1]: started\n" * 30 + request() + UNKNOWN)
     lens.ingest(logs)
     expected = [
@@ -75,6 +77,8 @@ def test_lines_that_are_not_billed_are_named(lens, logs):
         "cut.log: 2 lines not billed, from line 3",
         "proxy.log: 3 lines not billed, from line 1",
         "shifted.log: 1 line not billed, from line 2",
+        "sizeless.log: 1 line not billed, from line 2",
+        "split.log: 1 line not billed, from line 2",
         "syslog: 1 line not billed, from line 32",
     ]
     assert named(lens, logs) == named(lens, logs, "site:other NOT status:404") == expected

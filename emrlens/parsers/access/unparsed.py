@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import polars as pl
 
-from emrlens.events import ACCESS_LOG
+from emrlens.events import ACCESS_LOG, EXTRA_PREFIX
 from emrlens.parsers.access.parts import ADDRESS
 from emrlens.parsers.access.w3c import BARE_NAMES
-from emrlens.query.filters import And, Exists, Not, OneOf, Or, Regex
+from emrlens.query.filters import And, Equals, Exists, Not, OneOf, Or, Regex
 from emrlens.wording import counted
 
 _BEFORE, _AFTER = r"""(?:^|[\s,;|"'=:\[])""", r"""(?:$|[\s,;|"'}\]])"""
@@ -21,6 +21,10 @@ _HAS_NO_LEVEL = Not(Exists("level"))
 _LEAST_SHARE = 0.1  # A file with this share of requests is an access log.
 
 IS_REQUEST = Exists(ACCESS_LOG)
+# A W3C log can leave out the column of bytes. If every request of a log matches this, it has.
+LACKS_BYTES = And(
+    (Or((Equals(ACCESS_LOG, ("w3c",)), Equals(ACCESS_LOG, ("cloudfront",)))), Not(Exists(f"{EXTRA_PREFIX}bytes")))
+)
 # These match events that are not requests.
 LOOKS_LIKE_A_REQUEST = Or(
     (
@@ -38,6 +42,7 @@ LOOKS_LIKE_A_REQUEST = Or(
     )
 )
 IS_BARE = And((_HAS_NO_LEVEL, Not(Exists("logger"))))
+IS_HEADING = Regex("text", r"\A#Fields:.*\bsc-bytes")
 IS_COMMENT = Regex("text", rf"\A(?:\s*#|==> .* <==$|.*logfile turned over|{BARE_NAMES})")
 # The second is how CloudFront names its files.
 ACCESS_LOG_PATH = r"(?i)(?:[/._-]access(?:[._-]log|\.json)[^/]*|[/.](?-i:E[A-Z0-9]+)\.[0-9]{4}(?:-[0-9]{2}){3}\.[^/]+)$"
@@ -53,13 +58,17 @@ class Unbilled(NamedTuple):
     @property
     def reason(self) -> str:
         lines = counted(self.lines, "line")
-        return f"{lines} not billed, from line {self.first_line:,}: not in a known format of access logs"
+        return f"{lines} not billed, from line {self.first_line:,}: the format is not known, or states no bytes"
 
 
 def is_access_log() -> pl.Expr:
-    """Judges a log by its `path`, and by its numbers of `events`, `requests` and `lookalikes`."""
+    """Judges a log by its `path`, and by its numbers of `events`, `requests`, `lookalikes` and `headings`."""
     is_usual = pl.col("requests") + pl.col("lookalikes") >= pl.col("events") * _LEAST_SHARE
-    return is_usual | pl.col("path").str.contains(ACCESS_LOG_PATH)
+    return is_usual | (pl.col("headings") > 0) | pl.col("path").str.contains(ACCESS_LOG_PATH)
+
+
+def states_no_bytes() -> pl.Expr:
+    return (pl.col("lacking") > 0) & (pl.col("lacking") == pl.col("requests"))
 
 
 def has_requests() -> pl.Expr:

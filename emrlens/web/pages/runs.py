@@ -82,7 +82,7 @@ def log(
         middle = at or snapshot.open_lines([logs[0].id])[logs[0].id].stop
         first = start or max(1, middle - (_LINES_BEFORE if at else _LINES - _LINES_BEFORE))
         excerpt = excerpt_of(snapshot, logs[0], first, first + _LINES - 1)
-        step = logs[0].origin.step or snapshot.step_of(logs[0].origin.application or "")
+        step = logs[0].origin.step or snapshot.step_of(logs[0].origin.application or "", logs[0].origin.cluster)
     return page(
         visit.request, "log.html.j2", excerpt=excerpt, line=at and at + logs[0].lines_before, size=_LINES, step=step
     )

@@ -81,7 +81,8 @@ def test_lines_that_are_not_billed_are_named(lens, logs):
         "split.log: 1 line not billed, from line 2",
         "syslog: 1 line not billed, from line 32",
     ]
-    assert named(lens, logs) == named(lens, logs, "site:other NOT status:404") == expected
+    assert named(lens, logs) == expected
+    assert named(lens, logs, "site:other NOT status:404") == [line for line in expected if "sizeless" not in line]
     assert named(lens, logs, "path:*/cut.log") == expected[1:2]
     assert named(lens, logs, "path:*/cut.log", since="2025-04-01") == []
     for command in (["usage", "--csv"], ["mapreduce", "bandwidth", logs]):

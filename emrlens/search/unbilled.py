@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from emrlens.exceptions import QueryError
 from emrlens.parsers.access import unparsed
 from emrlens.parsers.access.unparsed import Unbilled
 from emrlens.query.fields import is_extra, root_of
@@ -56,8 +57,16 @@ def _count_by_log(snapshot: Snapshot) -> pl.DataFrame:
         "lacking": unparsed.LACKS_BYTES,
     }
     for name, where in kinds.items():
-        counts = snapshot.aggregate(Plan(where, ("generation",))).rename({"count": name})
-        logs = logs.join(counts, "generation", how="left").with_columns(pl.col(name).fill_null(0))
+        try:
+            counts = snapshot.aggregate(Plan(where, ("generation",)))
+        except QueryError:  # A search cluster refuses to send millions of events to be matched here.
+            if name != "lookalikes":
+                raise
+            known = OneOf("generation", tuple(logs.filter(pl.col("requests") > 0)["generation"]))
+            counts = snapshot.aggregate(Plan(And((known, where)), ("generation",)))
+        logs = logs.join(counts.rename({"count": name}), "generation", how="left").with_columns(
+            pl.col(name).fill_null(0)
+        )
     return logs
 
 

@@ -11,7 +11,7 @@ import polars as pl
 from emrlens.events import ACCESS_LOG, EXTRA_PREFIX
 from emrlens.parsers.access.parts import ADDRESS
 from emrlens.parsers.access.w3c import BARE_NAMES
-from emrlens.query.filters import And, Equals, Exists, Not, OneOf, Or, Regex
+from emrlens.query.filters import And, Contains, Equals, Exists, Not, OneOf, Or, Regex
 from emrlens.wording import counted
 
 _BEFORE, _AFTER = r"""(?:^|[\s,;|"'=:\[])""", r"""(?:$|[\s,;|"'}\]])"""
@@ -38,7 +38,13 @@ LOOKS_LIKE_A_REQUEST = Or(
             )
         ),
         # Syslog gives a request the level INFO.
-        And((OneOf("level", ("INFO",)), Regex("text", rf'\A.*{_METHOD} \S+ HTTP/[0-9.]+\\?" {_STATUS} [0-9]'))),
+        And(
+            (
+                OneOf("level", ("INFO",)),
+                Contains("text", " HTTP/"),
+                Regex("text", rf'\A.*{_METHOD} \S+ HTTP/[0-9.]+\\?" {_STATUS} [0-9]'),
+            )
+        ),
     )
 )
 IS_BARE = And((_HAS_NO_LEVEL, Not(Exists("logger"))))

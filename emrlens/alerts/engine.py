@@ -17,7 +17,7 @@ import polars as pl
 
 from emrlens.alerts.rules import rules_of
 from emrlens.alerts.rules.base import DAY, SECONDS, Rule, Turn
-from emrlens.events import FIELDS_OF_TEXT
+from emrlens.events import FIELDS_OF_TEXT, TIME_BOUND
 from emrlens.exceptions import StoreError, TooSlowError
 from emrlens.query.fields import root_of
 from emrlens.query.filters import Filter, Or, fields_in
@@ -31,7 +31,7 @@ _TIDY_SECONDS = 600
 _HISTORY_SECONDS = 90 * DAY
 _WAKING_SECONDS = 0.2
 _IS_OWN = "rule IN (SELECT value FROM json_each(?1))"
-_ALWAYS = ("generation", "line", "time", "time_inferred", "noise")
+_ALWAYS = ("generation", "line", "time", "time_inferred", TIME_BOUND, "noise")
 
 
 class Engine:

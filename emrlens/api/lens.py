@@ -238,8 +238,7 @@ class Lens(Workspace):
         """What is stored."""
         from emrlens.search.status import status_of
 
-        with self.store.reading() as snapshot:
-            return status_of(snapshot)
+        return status_of(self.store, self._dialects())
 
     def daemon_status(self) -> Condition | None:
         """Each source's lag and last error. None if no daemon has run here."""
@@ -281,7 +280,7 @@ class Lens(Workspace):
         from emrlens.ingest.run import Observer
 
         mask_state(self.state_folder)
-        return reindex(self.store, self._options().dialects, workers, observer or Observer())
+        return reindex(self.store, self._dialects(), workers, observer or Observer())
 
     def copy(self, observer: Observer | None = None) -> int:
         """Sends the store in `home` to the search cluster, and returns the number of events."""

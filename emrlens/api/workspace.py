@@ -14,6 +14,7 @@ from emrlens.store.embedded import EmbeddedStore
 
 if TYPE_CHECKING:
     from emrlens.diagnose.targets import Means
+    from emrlens.dialects import Dialects
     from emrlens.ingest.run import Options
     from emrlens.query.fields import Vocabulary
     from emrlens.search.questions import Moment, Question
@@ -122,18 +123,21 @@ class Workspace:
         include: Sequence[str] = (),
         exclude: Sequence[str] = (),
     ) -> Options:
-        from emrlens.dialects import Dialect, Dialects
         from emrlens.ingest.run import Options
-        from emrlens.query.moments import parse_moment, zone_named
+        from emrlens.query.moments import parse_moment
         from emrlens.sources.selection import Selection
+
+        selection = Selection(None if since is None else parse_moment(since), include, exclude)
+        return Options(self._dialects(timezone), workers, selection, self._aws())
+
+    def _dialects(self, timezone: str | None = None) -> Dialects:
+        from emrlens.dialects import Dialect, Dialects
+        from emrlens.query.moments import zone_named
 
         zone = timezone and zone_named(timezone)
         if self._has_settings():
-            dialects = self.settings("sources", "layouts").dialects(zone)
-        else:
-            dialects = Dialects(Dialect(zone or "UTC", is_zone_stated=bool(zone)))
-        selection = Selection(None if since is None else parse_moment(since), include, exclude)
-        return Options(dialects, workers, selection, self._aws())
+            return self.settings("sources", "layouts").dialects(zone)
+        return Dialects(Dialect(zone or "UTC", is_zone_stated=bool(zone)))
 
     def _aws(self) -> Aws:
         from emrlens.sources.aws import Aws

@@ -59,6 +59,11 @@ def status(as_json: Json = False) -> None:
     else:
         rows.append(("Events", "0. Start with: emrlens ingest FOLDER"))
     rows += [("Damaged", f"{short_path(path)}: {reason}") for path, reason in held.problems]
+    if held.outdated_logs:
+        logs = counted(held.outdated_logs, "log")
+        rows.append(("Reindex", f"is due: the rules, layouts or zone have changed for {logs}. Run: emrlens reindex"))
+    elif held.is_reindex_due:
+        rows.append(("Reindex", "is due: the last one has not finished. Run: emrlens reindex"))
     rows += _daemon_rows(daemon) if daemon else []
     rows += [
         (

@@ -60,7 +60,7 @@ class Run:
 class Report:
     runs: list[Run]  # oldest first
     problems: list[tuple[str, str]] = field(default_factory=list)  # path and reason, of what could not be read
-    notes: list[str] = field(default_factory=list)  # from the EMR API
+    notes: list[str] = field(default_factory=list)  # from the EMR API, and on what was not examined
 
     @property
     def failed(self) -> list[Run]:

@@ -25,6 +25,7 @@ class Inquiry:
     def __init__(self, evidence: Evidence, catalogue: Catalogue, logs: Sequence[Log] | None = None) -> None:
         self.evidence, self._catalogue = evidence, catalogue
         self.live_cluster: str | None = None  # if the EMR API said where its logs are
+        self.is_narrowed = False  # the last `subjects` did not look for what no step started
         self._discovery = Discovery(evidence, evidence.logs() if logs is None else logs)
 
     def subjects(self, name: str | None = None, *, thorough: bool = False) -> list[Subject]:
@@ -38,7 +39,8 @@ class Inquiry:
             if named := [it for it in candidates if it.run.id.lower() == name.lower()]:
                 return sorted(named, key=_oldest_first)
         is_answered = len(found) > FEW_RUNS and any(step.run.outcome == "failed" for step in found)
-        found = [*found, *self._discovery.beside_steps(applications=thorough or bool(name) or not is_answered)]
+        self.is_narrowed = is_answered and not (thorough or name)
+        found = [*found, *self._discovery.beside_steps(applications=not self.is_narrowed)]
         if name:
             self.open(found)
             wanted = (
@@ -47,6 +49,9 @@ class Inquiry:
             found = [it for it in found if wanted & {it.run.id, *(application.id for application in it.applications)}]
         shown = [it for it in found if it.run.outcome == "failed" or not steps.is_set_up(it.run.command)]
         return sorted(shown or found, key=_oldest_first)
+
+    def may_have_left_runs_out(self) -> bool:
+        return self.is_narrowed and bool(self._discovery.opener.unclaimed_applications())
 
     def open(self, subjects: Sequence[Subject]) -> None:
         self._discovery.opener.open(subjects)

@@ -8,6 +8,7 @@ from emrlens.diagnose.targets import Means, NoLogsError, opened
 from emrlens.exceptions import NotFoundError
 
 POLL_SECONDS = 20.0
+_NARROWED = "A step failed, so applications that no step started were not examined. `emrlens runs` lists them too."
 
 
 def why(target: str | None, means: Means, wait_seconds: float = 0) -> Report:
@@ -38,6 +39,8 @@ def _from_logs(target: str | None, means: Means) -> Report:
     with opened(target, means) as (inquiry, name):
         inquiry.examine(subjects := inquiry.subjects(name))
         report = Report([subject.run for subject in subjects], sorted(set(inquiry.evidence.problems)))
+        if inquiry.may_have_left_runs_out():
+            report.notes.append(_NARROWED)
         if inquiry.live_cluster:
             add_from_api(report, inquiry.live_cluster, name, means.aws)
         if name and not report.runs:

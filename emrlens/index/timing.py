@@ -76,7 +76,7 @@ def _keep_years(rows: pl.DataFrame, logs: Sequence[Log]) -> pl.DataFrame:
     """A stamp without a year takes its file's. One that is parsed again, after a year's pause, must not move."""
     latest = for_rows(rows, [log.generation.last_time if log.seen_without else None for log in logs])
     is_stored = rows["line"] <= for_rows(rows, [log.read_before for log in logs])
-    return rows.with_columns(time=pl.when(is_stored, _TIME > latest + NEARLY_A_YEAR).then(latest).otherwise(_TIME))
+    return rows.with_columns(time=pl.when(is_stored, latest + NEARLY_A_YEAR < _TIME).then(latest).otherwise(_TIME))
 
 
 def _note_spans(rows: pl.DataFrame, logs: Sequence[Log]) -> None:

@@ -79,8 +79,8 @@ class _Resolver:
 
     def resolve(self) -> list[Outcome]:
         followed = self._follow_stored() if self._stored else set()
-        for outcome in self._stored:
-            self._list(outcome, outcome.generation.stream, outcome.generation.path)
+        for stored in self._stored:
+            self._list(stored, stored.generation.stream, stored.generation.path)
         for candidate in self._candidates:
             if candidate not in followed:
                 if outcome := self._find_original(candidate) or self._find_damaged(candidate):
@@ -88,8 +88,8 @@ class _Resolver:
                 else:
                     outcome = self._start(candidate)
                 self._list(outcome, candidate.entry.place.stream, candidate.path)
-        for outcome in self._stored:
-            self._note_departure(outcome)
+        for stored in self._stored:
+            self._note_departure(stored)
         return [
             outcome for outcome in (*self._stored, *self._new) if outcome.source or outcome.generation != outcome.before
         ]

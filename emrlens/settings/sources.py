@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, PlainValidator, ValidationInfo, model_validator
 
-from emrlens.dialects import OwnLayout
+from emrlens.dialects import Dialect, OwnLayout
 from emrlens.settings.parts import AS_LIST, Duration, Names, Section, Size, Text, Zone, beside_the_file, checked
 
 _IN_A_GLOB = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
@@ -46,6 +46,11 @@ class Source(Section):
         parts = re.findall(r"\*\*/?|\[[^\]]+\]|.", path)
         regex = (_IN_A_GLOB.get(it) or (it.replace("[!", "[^") if it[1:] else re.escape(it)) for it in parts)
         return f"^{''.join(regex)}(?:/|$|[.-][0-9][^/]*$)"
+
+    def dialect(self, zone: str | None = None) -> Dialect:
+        """Returns how its files are read. `zone` overrides its own."""
+        is_zone_stated = bool(zone) or "timezone" in self.model_fields_set
+        return Dialect(zone or self.timezone, tuple(self.layout), is_zone_stated)
 
     @model_validator(mode="after")
     def _can_be_followed(self, info: ValidationInfo) -> Self:

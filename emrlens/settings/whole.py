@@ -66,8 +66,8 @@ class Settings(Section):
     def dialects(self, zone: str | None = None) -> Dialects:
         """A source's zone and layouts hold for its files, however they are read. `zone` overrides every source's."""
         sources = sorted(self.sources, key=lambda source: -len(source.path))
-        by_path = tuple((it.regex, Dialect(zone or it.timezone, tuple(it.layout))) for it in sources)
-        return Dialects(Dialect(zone or "UTC", tuple(self.layouts)), by_path)
+        by_path = tuple((source.regex, source.dialect(zone)) for source in sources)
+        return Dialects(Dialect(zone or "UTC", tuple(self.layouts), is_zone_stated=bool(zone)), by_path)
 
     def with_only(self, written: dict[str, object]) -> "Settings":
         """With this rule in place of all others."""

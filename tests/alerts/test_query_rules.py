@@ -1,9 +1,11 @@
 import json
+import os
 import shlex
 import time
+from unittest.mock import patch
 
 import pytest
-from helpers import configure, run, stamp
+from helpers import configure, run, stamp, write
 from hypothesis import given
 from hypothesis import strategies as st
 from rule_bench import told
@@ -216,3 +218,22 @@ def test_a_sum_of_large_whole_numbers_is_exact(watch):
     assert told(watch.arrive(records(watch, {"n": 1})), "title") == [
         f"r: n sums to {2**61 + 3:,} in 1m, above {2**61 + 2:,}"
     ]
+
+
+def test_unstamped_lines_that_arrive_at_once_are_spread_over_the_time_they_took(watch, logs):
+    def upload(lines):
+        written = write(logs / "j-1AB/steps/s-2CD/stdout", "beat\n" * lines)
+        os.utime(written, (watch.now, watch.now))
+        with patch("emrlens.ingest.versions.time.time_ns", return_value=int(watch.now * 1e9)):
+            return watch.arrive({})
+
+    watch.start(
+        {"name": "burst", "query": "beat", "above": 100, "within": "1m"},
+        {"name": "few", "query": "beat", "below": 10, "within": "1m"},
+        late="6m",
+    )
+    notices = upload(1)
+    for uploads in range(1, 5):
+        notices += watch.after(300) + upload(1 + 300 * uploads)
+    assert notices == []
+    assert told(watch.after(300) + upload(2000), "rule") == ["burst"]

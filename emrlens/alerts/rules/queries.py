@@ -10,7 +10,7 @@ from emrlens.alerts.book import Book
 from emrlens.alerts.memory import Memory, split_amounts
 from emrlens.alerts.messages import Message, iso, number, search_command
 from emrlens.alerts.rules.base import DAY, SECONDS, Rule, Turn
-from emrlens.alerts.rules.windows import Window
+from emrlens.alerts.rules.windows import Window, spread_guesses
 from emrlens.events import EXTRA_PREFIX
 from emrlens.query.fields import shown
 from emrlens.query.filters import And, Exists
@@ -55,7 +55,7 @@ class QueryRule(Rule, ABC):
     def tallied(self, matches: pl.DataFrame, now: float, reach: float) -> pl.DataFrame:
         """Adds them to the tallies, as far back as can still matter, and returns the fresh ones with their buckets."""
         written = self.written
-        matches = self.keyed(matches.filter(_IS_FRESH | (SECONDS.max() - reach - DAY < SECONDS)))
+        matches = self.keyed(spread_guesses(matches).filter(_IS_FRESH | (SECONDS.max() - reach - DAY < SECONDS)))
         value = _text_of(written.distinct) if written.distinct else pl.lit("")
         matches = matches.with_columns(bucket=self.window.bucket, value=value)
         parts = split_amounts(matches, pl.col(written.sum)) if written.sum else matches.with_columns(amount=1)

@@ -14,7 +14,7 @@ from emrlens.alerts.messages import Message, iso, number
 from emrlens.alerts.rules.base import AT_ONCE, DAY, SECONDS, Turn
 from emrlens.alerts.rules.clocks import Clocks
 from emrlens.alerts.rules.queries import QueryRule
-from emrlens.alerts.rules.windows import month_of
+from emrlens.alerts.rules.windows import month_of, spread_guesses
 from emrlens.query.moments import spoken
 from emrlens.settings import Rule as Written
 from emrlens.settings import Settings
@@ -54,7 +54,7 @@ class Silence(_Lack):
             self.memory.put("{}", {"from": now, "last": None}, now)
 
     def feed(self, matches: pl.DataFrame, turn: Turn) -> None:
-        matches = self._clocks.correct(matches, turn)
+        matches = spread_guesses(self._clocks.correct(matches, turn))
         for key, newest in self.keyed(matches.filter("is_fresh")).group_by("key").agg(SECONDS.max()).iter_rows():
             known = self.memory.get(key) or {"from": turn.now, "last": None}
             last = min(turn.now, max(newest, known["last"] or newest))

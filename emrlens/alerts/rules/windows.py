@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from emrlens.events import TIME_BOUND
 from emrlens.query.moments import as_time, spoken
 
 _BUCKETS = 60
@@ -67,6 +68,19 @@ class Window(NamedTuple):
                 values[value] += 1
                 total += amount
             yield time, len(values) if distinct else total if inside else 0
+
+
+def spread_guesses(matches: pl.DataFrame) -> pl.DataFrame:
+    """Spreads the records that share one guessed time evenly over the span in which they were written.
+
+    Some window in that span surely had as many as this puts in each, so a guess alone makes no burst and no gap.
+    """
+    if matches[TIME_BOUND].is_null().all():
+        return matches
+    ends = pl.col("time").dt.epoch("us"), pl.col(TIME_BOUND)
+    first, last, alike = pl.min_horizontal(ends), pl.max_horizontal(ends), ("generation", "time", TIME_BOUND)
+    share = (pl.col("line").rank("ordinal") / pl.len()).over(alike)
+    return matches.with_columns(time=(first + ((last - first) * share).cast(pl.Int64)).cast(matches["time"].dtype))
 
 
 def month_of(time: float) -> float:

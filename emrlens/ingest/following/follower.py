@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from emrlens.dialects import Dialect, Dialects
+from emrlens.dialects import Dialects
 from emrlens.exceptions import EmrlensError
 from emrlens.ingest.following.intake import Intake
 from emrlens.ingest.run import Options
@@ -51,7 +51,7 @@ class Follower(ABC):
         self._selection = Selection(None, source.include, source.exclude)
         self._selection.start_at(source.path)
         self._aws = Aws(source.profile, source.region, source.endpoint_url)
-        self._dialects = Dialects(Dialect(source.timezone, tuple(source.layout), is_zone_stated=True))
+        self._dialects = Dialects(source.dialect())
         self._whole = Selection()  # it only tells which files are in this source
         self._whole.start_at(source.path)
         self._stopping = threading.Event()

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,13 +11,13 @@ from emrlens.dialects import Dialects
 from emrlens.index.local import LocalEngine
 from emrlens.ingest.grouping import generations_beside
 from emrlens.ingest.plan import SMALLEST_TASK, share_out
+from emrlens.ingest.reindex.due import is_outdated, progress_file
 from emrlens.ingest.reindex.task import Task, Work, run_task
 from emrlens.ingest.run import Observer
 from emrlens.parsers.origins import Place, place_of
 from emrlens.sources.files import Problem
 from emrlens.store.protocol import Derivation, ReindexWriter, Store, Update, Writer
 
-_PROGRESS_FILE = "reindex.progress"  # the ids of the logs that a reindex has done, until it ends
 _WORTH_PROCESSES = 4 * SMALLEST_TASK
 _LOG_COST = 2_000
 _TASKS_IN_A_ROUND = 8  # for each worker. Other writers, such as a daemon, get their turn between rounds
@@ -33,24 +33,15 @@ class Reindexed:
     problems: list[Problem] = field(default_factory=list)  # places that still hold the old text
 
 
-def count_outdated(derivations: Iterable[Derivation], dialects: Dialects) -> int:
-    """Returns how many logs were derived by other rules, layouts or zones than those that apply now."""
-    return sum(_is_outdated(derivation, dialects) for derivation in derivations)
-
-
-def was_cut_short(store: Store) -> bool:
-    return (store.folder / _PROGRESS_FILE).exists()
-
-
 def reindex(store: Store, dialects: Dialects, workers: int | None, observer: Observer) -> Reindexed:
     """Derives every log again, except those that a run which was cut short has done."""
     with store.reading() as snapshot:
         derivations = list(snapshot.derivations())
     if not derivations:
         return Reindexed()
-    progress = store.folder / _PROGRESS_FILE
+    progress = progress_file(store)
     done = set(progress.read_text().split()) if progress.exists() else set()
-    wanted = [one for one in derivations if str(one.id) not in done or _is_outdated(one, dialects)]
+    wanted = [one for one in derivations if str(one.id) not in done or is_outdated(one, dialects)]
     with store.writing(observer.waiting):
         progress.touch(0o600)
     result = _Reindex(store, dialects, observer, progress).run(wanted, workers, is_all=not done)
@@ -76,11 +67,6 @@ def _is_in(path: str, files: Collection[str]) -> bool:
     while path and path not in files:
         path = path.rpartition("/")[0]
     return bool(path)
-
-
-def _is_outdated(derivation: Derivation, dialects: Dialects) -> bool:
-    dialect = dialects.of(derivation.path, derivation.zone)
-    return derivation.rules != dialect.rules or (dialect.is_zone_stated and derivation.zone != dialect.zone)
 
 
 class _Reindex:

@@ -139,6 +139,25 @@ def masked_values(values: pl.Series) -> pl.Series:
     return values.clone().scatter(rows, texts.restore(pl.int_range(len(rows), eager=True)))
 
 
+def may_hold_secret(shapes: pl.Series) -> pl.Series:
+    """True for every text that holds a secret, and for some others. It treats all digits alike."""
+    return spaced(shapes).str.contains(_any_hint())
+
+
+def find_secrets(text: str) -> list[tuple[int, int]]:
+    """The start and end of each secret, in order and not overlapping."""
+    plain = text.replace(HARD_SPACE, " ")
+    spans: list[tuple[int, int]] = []
+    for start, end in sorted(
+        found.span(found.lastindex or 0) for rule in RULES for found in rule.regex.finditer(plain)
+    ):
+        if spans and start <= spans[-1][1]:
+            spans[-1] = spans[-1][0], max(end, spans[-1][1])
+        else:
+            spans.append((start, end))
+    return spans
+
+
 def _any_hint() -> str:
     return _any_case("|".join(rule.hint for rule in RULES))
 

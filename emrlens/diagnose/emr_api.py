@@ -1,13 +1,14 @@
-"""What the EMR API knows and the logs do not: steps' names and states, and why a cluster or instance ended."""
+"""What the EMR API knows and the logs do not: steps' names and states, and why a cluster or instance ended.
+
+EMR quotes logs and commands as they are, so its text is masked.
+"""
 
 from contextlib import suppress
 from typing import Any
 
-import polars as pl
-
 from emrlens.diagnose.model import Cause, Outcome, Report, Run
 from emrlens.exceptions import UnreadableError
-from emrlens.parsers.secrets import masked_values
+from emrlens.parsers.secrets import masked_text
 from emrlens.sources.aws import Aws, explained
 
 _OUTCOMES: dict[str, Outcome] = {
@@ -48,20 +49,20 @@ def add_from_api(report: Report, cluster: str, only: str | None, aws: Aws) -> No
 
 def _with_state(run: Run, step: Any, path: str) -> None:
     status = step["Status"]
-    run.title, run.state = _masked(step["Name"]), status["State"]
+    run.title, run.state = masked_text(step["Name"]), status["State"]
     if run.outcome in ("unknown", "running"):
         run.outcome = _OUTCOMES.get(status["State"], "unknown")
     if run.outcome != "failed" or run.cause:
         return
     if run.state == "FAILED":
         details = status.get("FailureDetails", {})
-        text = _masked(details.get("Message") or details.get("Reason") or "FAILED").partition("\n")[0]
+        text = masked_text(details.get("Message") or details.get("Reason") or "FAILED").partition("\n")[0]
         summary, fix = "EMR says that it failed, and its logs have not arrived.", "Run this again with --wait 10m."
         if own := step.get("LogUri"):  # it takes the place of the cluster's
-            fix = f"EMR sends its logs to {own}. Run why on that folder, with --wait 10m if they are not there yet."
+            fix = f"EMR sends its logs to {masked_text(own)}. Run why on that folder, with --wait 10m if they are not there yet."
         run.cause = Cause("unknown", summary, fix, "low", text, path, 1, "no-evidence", missing="the step's own logs")
     else:
-        text = _masked(status.get("StateChangeReason", {}).get("Message") or status["State"])
+        text = masked_text(status.get("StateChangeReason", {}).get("Message") or status["State"])
         summary = f"EMR says that it was {status['State'].lower()}."
         fix = "See whether an earlier step failed, the cluster ended, or someone cancelled it."
         run.cause = Cause("cancelled", summary, fix, "medium", text, path, 1, "killed")
@@ -70,9 +71,4 @@ def _with_state(run: Run, step: Any, path: str) -> None:
 def _note(report: Report, subject: str, status: Any) -> None:
     reason = status.get("StateChangeReason", {})
     if status["State"].startswith("TERMINAT") and reason.get("Code") not in _ORDINARY_ENDS:
-        report.notes.append(f"{subject} ended with {reason['Code']}: {_masked(reason.get('Message', ''))}")
-
-
-def _masked(text: str) -> str:
-    """EMR quotes logs and commands as they are."""
-    return str(masked_values(pl.Series([text])).item())
+        report.notes.append(f"{subject} ended with {reason['Code']}: {masked_text(reason.get('Message', ''))}")

@@ -19,6 +19,7 @@ from emrlens.parsers.layouts import LAYOUTS, json_lines
 from emrlens.parsers.layouts.parts import LEVEL_WORD, Keeps
 from emrlens.parsers.layouts.services import JAVA_LOGGING_TIME
 from emrlens.parsers.limits import MAX_ANALYSED_CHARACTERS
+from emrlens.parsers.secrets import lines as secret_lines
 from emrlens.parsers.traces import EXCEPTION_CLASS
 
 
@@ -101,14 +102,23 @@ def _bits(*flags: pl.Expr) -> pl.Expr:
 
 
 _KIND = pl.col("kind")
+_IS_HEADERLESS = _KIND.is_in([Kind.PLAIN, Kind.INDENTED])
 # Each way in which a line can lead into the next: what the one must be, and what the other.
 _ANNOUNCEMENTS = (
     (_KIND == Kind.HEADER, _KIND.is_in([Kind.EXCEPTION, Kind.WORDY_EXCEPTION])),
     (pl.col("alarming") | pl.col("introduces"), _KIND.is_in([Kind.TRACEBACK, Kind.PYTHON_FRAME])),
     (_has(f"^{JAVA_LOGGING_TIME.regex}"), _has(f"^(?:{LEVEL_WORD}):")),
-    # A setting's value stays with its name, which says whether it is a secret.
-    (_has(r"</name>[ \t]*$"), _has(r"^[ \t]*<value>")),
+    # A value stays with its name, which says whether it is a secret.
+    (_has(secret_lines.IS_FIELD), _IS_HEADERLESS & _has(secret_lines.IS_OTHER_FIELD)),
+    (_has(secret_lines.AWAITS_VALUE), _IS_HEADERLESS & _has(secret_lines.IS_VALUE)),
+    (_has(secret_lines.GOES_ON), _IS_HEADERLESS & _has(secret_lines.IS_ARGUMENT)),
 )
+# Each kind of block that a secret can fill: the line that opens it, and the lines that go on with it.
+_BLOCKS = (
+    (_has(secret_lines.OPENS_KEY), _has(secret_lines.CONTINUES_KEY)),
+    (_has(secret_lines.OPENS_BLOCK), _has(r"^[ \t]")),
+)
+_OPENS, _CONTINUES = (_bits(*flags) for flags in zip(*_BLOCKS, strict=True))
 _LEADS, _FOLLOWS = (_bits(*flags) for flags in zip(*_ANNOUNCEMENTS, strict=True))
 _HISTORY_START = 200  # characters that are enough to tell its kind
 _TELLING = pl.col("shape").str.head(
@@ -118,21 +128,33 @@ _REMEMBERED_SHAPES = 100_000
 _NEVER_SEEN_AGAIN = 20_000  # so many new shapes in one batch are requests, or have random ids
 
 
+def _in_blocks(opens: NDArray[np.uint8], continues: NDArray[np.uint8]) -> NDArray[np.bool_]:
+    """Which lines go on with a block that was opened above them, with no other line between."""
+    places, inside = np.arange(len(opens)), np.zeros(len(opens), np.bool_)
+    for bit in (1 << place for place in range(len(_BLOCKS))):
+        last_opener = np.maximum.accumulate(np.where(opens & bit, places, -1))
+        last_other = np.maximum.accumulate(np.where(continues & bit, 0, places))
+        inside[1:] |= last_opener[:-1] >= last_other[1:]
+    return inside
+
+
 class Classifier:
     """Remembers the shapes that it has seen, by their hashes: most batches bring few new ones."""
 
     def __init__(self, own: Sequence[OwnLayout] = ()) -> None:
         self._kinds = _kinds(own)
         # The hashes in rising order, and a row of traits for each. Threads share it, so both are replaced at once.
-        self._nothing = self._known = np.zeros(1, np.uint64), np.zeros((1, 4), np.uint8)
+        self._nothing = self._known = np.zeros(1, np.uint64), np.zeros((1, 6), np.uint8)
 
     def classify(self, shapes: pl.Series, shape_numbers: NDArray[np.int32]) -> Lines:
         """The shapes are bytes, with their line ends."""
-        kind_of, leads, follows, is_request = np.ascontiguousarray(self._traits(shapes).T)
+        kind_of, leads, follows, opens, continues, is_request = np.ascontiguousarray(self._traits(shapes).T)
         places = np.flatnonzero((kind_of != Kind.BLANK).take(shape_numbers))
         numbers = shape_numbers.take(places).astype(np.intp)
         announced = np.zeros(len(places), np.bool_)
         announced[1:] = leads.take(numbers[:-1]) & follows.take(numbers[1:])
+        if opens.any():
+            announced |= _in_blocks(opens.take(numbers), continues.take(numbers))
         return Lines(places, kind_of.take(numbers), announced, bool(2 * is_request.sum() > len(shapes)))
 
     def _traits(self, shapes: pl.Series) -> NDArray[np.uint8]:
@@ -162,5 +184,12 @@ class Classifier:
         for stage in self._kinds:
             if (left := new["kind"].is_null().arg_true()).len():
                 new = new.with_columns(new["kind"].scatter(left, new[left].select(stage).to_series()))
-        traits = new.select("kind", leads=_LEADS, follows=_FOLLOWS, is_request=pl.col("is_request").cast(pl.UInt8))
+        traits = new.select(
+            "kind",
+            leads=_LEADS,
+            follows=_FOLLOWS,
+            opens=_OPENS,
+            continues=_CONTINUES,
+            is_request=pl.col("is_request").cast(pl.UInt8),
+        )
         return traits.to_numpy()

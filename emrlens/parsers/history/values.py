@@ -31,11 +31,10 @@ def as_iso(milliseconds: int) -> str:
 
 
 def json_object(text: str) -> Any:
-    """The object on a text's first line. Masking a number as a secret leaves no JSON, which is mended here."""
+    """The object on a text's first line."""
     import orjson
 
-    line = text.partition("\n")[0]
-    return orjson.loads(line.replace('":***', '":null') if "*" in line else line)
+    return orjson.loads(text.partition("\n")[0])
 
 
 def main_counters(counters: dict[str, Any]) -> Fields:

@@ -3,6 +3,7 @@
 finding        the secrets of one text, from every finder:
   named          those that have a name beside them, through:
     names          which names are secret
+    name_hints     which shapes may have such a name
     assignments    name=value and its like
     syntaxes       options, pairs, setters and sentences
     documents      XML, YAML, and names and values as fields

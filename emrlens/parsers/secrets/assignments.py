@@ -11,7 +11,8 @@ from emrlens.parsers.secrets.values import Value, is_code, read_value, secret_in
 
 _ASSIGNMENT = re.compile(
     rf"(?P<quote>{QUOTE})?(?:[\])]| \[[\w*]*\]| \([\w ]{{1,20}}\))?(?:: ?(?:str|String)(?= =))?"
-    rf"(?P<sign>{BLANK}*+(?:=>|->|:=|\\{{0,8}}=(?!=)|\\?:(?!:)))(?P<space>{BLANK}*+)"
+    rf"(?: ?\.{{2,}}+)?(?P<sign>{BLANK}*+(?:==?>|->|:=|\\{{0,8}}=(?!=)|\\?:(?!:)))(?P<space>{BLANK}*+)"
+    r"(?:(?<= )(?:&[a-z_]+|!!?[a-z]+) (?=\S))?"  # YAML can have an anchor or a tag here.
 )
 _OPENS_QUOTED_NAME = re.compile(rf"[{QUOTES}](?:[\w/:.$-]+ ?){{0,1}}+(?:[\w-]++ ){{0,3}}$")
 _JSON_NUMBER = re.compile(r"-?0+(?:\.0+)?(?:[eE][+-]?0+)?(?=\s*(?:[,}\]]|\\+[nr]|\Z))")
@@ -82,7 +83,8 @@ def _in_setting(name: Name, start: int, value: Value) -> Iterator[Secret]:
 def _is_part_of_something_else(name: Name, tie: re.Match[str], value: Value) -> bool:
     """Whether the bare text is the next setting after an empty one, a type, or the rest of a path or an ARN."""
     if tie["sign"] == "=" and tie["space"]:
-        return value.text.startswith("-") or "=" in value.text.rstrip("=") or value.text.isalpha()
+        ends_base64 = re.fullmatch("[A-Za-z0+/]{24}", name.view[max(name.end - 24, 0) : name.end])
+        return bool(ends_base64) or value.text.startswith("-") or "=" in value.text.rstrip("=") or value.text.isalpha()
     if not tie["sign"].endswith(":") or tie["quote"]:
         return False
     word_before = name.before.rpartition(" ")[2]
@@ -119,7 +121,8 @@ def _is_prose(name: Name, tie: re.Match[str], value: Value) -> bool:
         return False
     if is_sentence_word(value.text):
         return True
-    if not (value.text.endswith(":") or _NEXT_WORD.match(name.view, value.end, value.end + REACH)):
+    is_verb = value.text.endswith(("ing", "ed")) and name.view.startswith(" ", value.end)
+    if not (is_verb or value.text.endswith(":") or _NEXT_WORD.match(name.view, value.end, value.end + REACH)):
         return False
     words = name.view[value.start : value.start + 80].partition("\n")[0].lower().split()
     is_setting = not name.before.strip(" \t-") or not tie["sign"].endswith(":")

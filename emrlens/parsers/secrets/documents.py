@@ -36,15 +36,17 @@ _NAME_LABEL = (
     r"(?:[Nn]ame|[Kk]ey|NAME|KEY|[Pp]roperty|[Vv]ariable|[Ss]etting|[Pp]aram(?:eter)?|[Hh]eader|[Tt]ype|\bk|\bid)"
 )
 _BETWEEN = rf"{QUOTE}?[,;]?{GAP}*+"
-_OTHER_FIELD = rf"{QUOTE}?(?![\w]*(?i:name|key|value)\b)\w{{1,20}}{_TIE}{QUOTE}?[\w.:/ -]{{0,80}}?{_BETWEEN}"
+_OTHER_FIELD = rf"{QUOTE}?(?!\w{{0,20}}(?i:name|key|value)\b)\w{{1,20}}+{_TIE}(?:{QUOTE}[\w.:/ -]{{0,80}}+|[\w.:/-]{{1,80}}+){_BETWEEN}"
 _LABELLED = re.compile(rf"{_NAME_LABEL}(?:{_TIE}| )[bu]?{QUOTE}?[\w/:-]*$")
 _VALUE_AFTER = re.compile(rf"{_BETWEEN}(?:{_OTHER_FIELD}){{0,2}}?(?:with )?{_VALUE_LABEL}")
-_VALUE_WITHIN = re.compile(rf"{QUOTE}?{BLANK}*+[:=]{GAP}*+\{{?{GAP}*+(?:{_OTHER_FIELD}){{0,2}}?{_VALUE_LABEL}")
+_VALUE_WITHIN = re.compile(
+    rf"{QUOTE}?{BLANK}*+[:=]{BLANK}*+(?:\{{|{LINE_BREAK}){GAP}*+(?:{_OTHER_FIELD}){{0,2}}?{_VALUE_LABEL}"
+)
 _VALUE_BEFORE = re.compile(rf"(?<![\w-]){_VALUE_LABEL}")
 _UP_TO_NAME = re.compile(rf"{_BETWEEN}(?:{_OTHER_FIELD}){{0,2}}?{QUOTE}?\w{{0,12}}{_NAME_LABEL}{_TIE}{QUOTE}?[\w/:-]*")
 _OTHER_ELEMENTS = rf"{GAP}*+(?:<(?:description|final|source|type)>[^<]*+</\w+>{GAP}*+)*"
 _VALUE_ELEMENT = re.compile(rf"{GAP}*+<\\?/(?i:name|key|td|th)>{_OTHER_ELEMENTS}<(?i:value|string|td)>")
-_ATTRIBUTE_END = re.compile(rf"{QUOTE}>")
+_ATTRIBUTE_END = re.compile(rf"{QUOTE}>(?:{GAP}*+<value>)?")
 _VALUE_ELEMENT_BEFORE = re.compile(rf"<value>(?=[^<]*+</value>{_OTHER_ELEMENTS}<name>\Z)")
 
 
@@ -78,7 +80,7 @@ def _labelled_value(name: Name, label: re.Match[str]) -> Iterator[Secret]:
 
 
 _BELOW = re.compile(
-    rf"{QUOTE}?{BLANK}*+[:=]{BLANK}*+(?:(?P<block>[|>][+-]?)|\\|\()?{BLANK}*+{LINE_BREAK}(?P<indent>{BLANK}*+)(?:- )?"
+    rf"{QUOTE}?(?: is)?{BLANK}*+[:=]{BLANK}*+(?:(?P<block>[|>][+-]?)|\\|\()?{BLANK}*+{LINE_BREAK}(?P<indent>{BLANK}*+)(?:- )?"
 )
 _BLOCK_LINE = re.compile(rf"(?P<indent> *+)(?P<text>(?:[^\n\r\\\"]|\"(?![,}}]))*+)(?:{LINE_BREAK})?")
 

@@ -8,7 +8,9 @@ from emrlens.parsers.secrets.parts import QUOTE, QUOTES, REACH, WORDS, Look, Sec
 from emrlens.parsers.secrets.values import read_value, secret_in, secrets_at
 
 _OPENING = rf"(?:\[|List\()?[bu]?{QUOTE}?"
-_SCHEME = re.compile(rf"{_OPENING}(?P<scheme>[A-Za-z][\w-]{{0,30}})[ +](?P<account>[\w-]{{1,60}}:(?=[\w+/]{{8}}))?")
+_SCHEME = re.compile(
+    rf"{_OPENING}(?P<scheme>[A-Za-z][\w-]{{0,30}})(?: ++|(?<=Bearer)\+|(?<=Basic)\+)(?P<account>[\w-]{{1,60}}:(?=[\w+/]{{8}}))?"
+)
 _PARAMETER = re.compile(rf"[ ,&]*([A-Za-z_-]{{1,40}})=(?={QUOTE}?[\w/+*])")
 _SECRET_PARAMETERS = ("response", "signature", "mac", "sig", "token", "proof", "p")
 _AFTER_VALUE = re.compile(f"{QUOTE}?")

@@ -3,7 +3,7 @@
 from emrlens.parsers.secrets.names import CLEAR_STEMS
 from emrlens.parsers.secrets.private_keys import BEGINS
 
-_NAME = rf"(?i-u:(?:{'|'.join(CLEAR_STEMS)}|[a-z][._ -]?key|authorization)[a-z0_.-]*)"
+_NAME = rf"(?i-u:(?:{'|'.join(CLEAR_STEMS)})[a-z0_.-]*)"
 _QUOTE = r"""\\*["']?"""
 _END = r"[ \t]*$"
 _VALUE_LABEL = rf"^[ \t{{-]*{_QUOTE}[A-Za-z_]*(?:[Vv]alue|VALUE){_QUOTE}[ \t]*[:=]"
@@ -11,7 +11,7 @@ _NAME_FIELD = rf"(?:[Nn]ame|[Kk]ey|NAME|KEY){_QUOTE}[ \t]*[:=][ \t]*{_QUOTE}[A-Z
 
 # The first line ends with a name, and the second is a value alone.
 AWAITS_VALUE = (
-    rf"(?:{_NAME}(?:{_QUOTE}[ \t]*[:=,>][ \t]*[\\(]?|[ \t]+\\)|(?:^|[ \t])-[A-Za-z0_.-]*{_NAME}"
+    rf"(?:{_NAME}(?:{_QUOTE}(?: is|</arg)?[ \t]*[:=,>][ \t]*[\\(]?|[ \t]+\\)|(?:^|[ \t])-[A-Za-z0_.-]*{_NAME}"
     rf"|A[KS]IA[A-Z0]{{16}}{_QUOTE},?){_END}"
 )
 IS_VALUE = rf"""^[ \t]*(?:- )?(?:[^ \t]+|"[^"]*"|'[^']*')[,)]?(?: \\)?{_END}"""

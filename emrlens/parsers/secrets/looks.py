@@ -18,7 +18,7 @@ _HARMLESS = re.compile(
             r"(?i:your[_-][a-z_-]+)|(?:env|file|vault|ssm|secretsmanager|secret|ref|kms):[\w/][\w/.:#-]*",
             # It says where something is.
             r"arn:[\w-]+:.*|[a-z][a-z0+.-]*://.*|jdbc:.*|(?:file|classpath|hdfs|dbfs):/.*|[A-Z]:\\.*|alias/[\w/-]+",
-            r"(?:~|\.\.?)?/(?:\.?[a-z][a-z0_.-]*|Users|Volumes)(?:/[\w.=@:,*$%{}/-]*)?|projects/[\w-]+/.*",
+            r"(?:~|\.\.?)?/(?:\.?[a-z]{3}[a-z0_.-]*|[a-z]{1,2}0*(?=/[a-z0_.-]*(?:/|$))|Users|Volumes)(?:/[\w.=@:,*$%{}/-]*)?|projects/[\w-]+/.*",
             r"[\w./=-]+\.(?:pem|key|jks|jceks|p0+|pfx|keytab|crt|json|txt|csv|ya?ml|xml|conf|properties|parquet|gz|jar)",
             r"A[KS]IA[A-Z0]{16}(?:/0{8}/.*)?|(?:application|appattempt|container|attempt|job|task)_[e0_mr]+",
             r"0{4}-00-00(?:[T ][0:.,+Z-]+)?|0{1,3}(?:\.0{1,3}){3}(?::0+)?|ip-0[\w.:-]+",
@@ -35,6 +35,8 @@ _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|0+")
 _WORDS_AND_NUMBERS = re.compile(
     r"(?:(?:[A-Z]{0,4}[a-z]{2,}+)++(?:[A-Z]+|0{1,2}[a-z]?)?|[A-Z]+0{0,2}|[a-z]0{0,2}[a-z]?|0*)"
 )
+_RELATIVE_PATH = re.compile(r"[a-z][a-z_-]{2,}/[\w./=-]*$")
+_UUID = re.compile(r"[0a-fA-F]{8}(?:-[0a-fA-F]{4}){3}-[0a-fA-F]{12}")
 _SEPARATORS = re.compile(r"[-_./:=,]")
 _SYMBOL = re.compile(r"[!@#$%^&*+~?]")
 _KEY_CHARACTERS = re.compile(r"[\w+/=.~:%\\-]+")
@@ -46,10 +48,14 @@ _SHORTEST_MIXED, _SHORTEST_COMPLEX, _SHORTEST_RANDOM_WORD, _SHORTEST_RANDOM = 6,
 def look_of(value: str) -> Look:
     if _is_harmless(value):
         return Look.HARMLESS
+    if _UUID.fullmatch(value):
+        return Look.RANDOM
     has_symbol = bool(_SYMBOL.search(value))
     parts = _SEPARATORS.split(value.rstrip("."))
     if len(value) < _SHORTEST_MIXED or " " in value or not re.search("[A-Za-z]", value):
         return Look.ANY
+    if _RELATIVE_PATH.match(value) and sum(part.isalpha() and part.islower() and len(part) > 1 for part in parts) > 1:
+        return Look.HARMLESS
     pieces = _PIECE.findall(value)
     if all(map(_is_readable, parts)):
         if "/" in value and value.islower():  # It is a relative path, or the name under which a secret is kept.
@@ -84,5 +90,7 @@ def _is_harmless(value: str) -> bool:
 def _is_readable(part: str) -> bool:
     """Whether it is made of words that can be spoken, or is a number."""
     if len(part) > 60 or not _WORDS_AND_NUMBERS.fullmatch(part):
+        return False
+    if sum(len(piece) > 1 and not _VOWELS.search(piece) for piece in _PIECE.findall(part.strip("0"))) > 1:
         return False
     return len(part) < 10 or part[0] == "0" or 4 * len(_VOWELS.findall(part)) >= len(part)

@@ -6,22 +6,22 @@ from functools import lru_cache
 from emrlens.parsers.secrets.looks import look_of
 from emrlens.parsers.secrets.parts import WORDS, Look
 
-# Every name of a secret has one of these in it. The short ones count only at the end of a word.
-CLEAR_STEMS = ("pass", "pwd", "pswd", "secret", "token", "cred", "cookie", "sessid", "securestring")
-VAGUE_STEMS = ("key", "auth", "signature", "session", "pepper", "bearer")
-SHORT_STEMS = ("pw", "sig", "salt", "_pat", "sas", "pin", "otp", "jwt")
+# Every name of a secret has one of these in it. A sentence can give a value to the clear ones, with no sign between.
+CLEAR_STEMS = ("pass", "pwd", "pswd", "secret", "token", "cred", "cookie", "authorization", "key")
+VAGUE_STEMS = ("auth", "signature", "session", "sessid", "securestring", "pepper", "bearer")
+SHORT_STEMS = ("pw", "sig", "salt", "pat", "sas", "pin", "otp", "jwt", "psk")  # These count only at the end of a word.
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|0+")
-_PASSWORDS = ("password", "passwd", "passphrase", "passcode", "passwort", "pswd")
+_PASSWORDS = ("password", "passwd", "passphrase", "passcode", "passwort", "passw", "passe", "pswd")
 # The look that each secret word asks for on its own, and after another word.
 _SECRET_WORDS = {
-    **dict.fromkeys((*_PASSWORDS, "pwd", "pin", "otp"), (Look.ANY, Look.ANY)),
+    **dict.fromkeys((*_PASSWORDS, "pwd", "pin", "otp", "psk"), (Look.ANY, Look.ANY)),
     **dict.fromkeys(("secret", "pass", "pw"), (Look.MIXED, Look.ANY)),
     "token": (Look.MIXED, Look.MIXED),
     **dict.fromkeys(("passwords", "credential", "credentials", "cred", "creds"), (Look.MIXED, Look.MIXED)),
     **dict.fromkeys(("authorization", "cookie", "cookies", "jsessionid", "phpsessid"), (Look.MIXED, Look.MIXED)),
-    **dict.fromkeys(("auth", "secrets", "sig", "pepper", "bearer", "jwt"), (Look.COMPLEX, Look.COMPLEX)),
-    **dict.fromkeys(("tokens", "signature", "salt", "pat", "sas"), (Look.RANDOM, Look.RANDOM)),
+    **dict.fromkeys(("auth", "secrets", "sig", "pepper", "bearer", "jwt", "pat"), (Look.COMPLEX, Look.COMPLEX)),
+    **dict.fromkeys(("tokens", "signature", "salt", "sas"), (Look.RANDOM, Look.RANDOM)),
     **dict.fromkeys(("key", "keys"), (Look.RANDOM_CASE, Look.RANDOM)),
     **dict.fromkeys(("session", "keytab"), (Look.RANDOM_CASE, Look.RANDOM_CASE)),
 }
@@ -59,6 +59,10 @@ def look_needed(name: str, words_before: str = "") -> Look:
     if _WHOLE_NAMES.search(name.lower()):
         return Look.ANY
     words = words_of(name)
+    if words[-2:] == ["session", "id"] or words[-1:] == [
+        "sessionid"
+    ]:  # Hive's are UUIDs, and say which session it was.
+        return Look.RANDOM_CASE
     places = [place for place, word in enumerate(words) if word in _SECRET_WORDS]
     if not places:
         return Look.NEVER
@@ -67,8 +71,13 @@ def look_needed(name: str, words_before: str = "") -> Look:
     if is_chance or "ref" in before or not WORDS["about"].isdisjoint(after):
         return Look.NEVER
     look = _look_of_word(word, before, words_of(words_before))
-    if before and not WORDS["asks"].isdisjoint(words_of(name.rpartition(".")[2])[:1]):
-        look = max(look, Look.COMPLEX if word in _PASSWORDS else Look.RANDOM_CASE)
+    if not WORDS["uses"].isdisjoint(after):
+        return max(look, Look.COMPLEX if word in _PASSWORDS or name.isupper() else Look.RANDOM)
+    if word == "secret" and after in (["string"], ["value"], ["binary"]):
+        look = Look.ANY
+    is_variable = name.isupper() and len(before) > 1  # LOAD_DB_PASSWORD is that of a database for loading.
+    if before and not is_variable and not WORDS["asks"].isdisjoint(words_of(name.rpartition(".")[2])[:1]):
+        look = max(look, Look.COMPLEX if word in _PASSWORDS or name.isupper() else Look.RANDOM_CASE)
     if word == "sig" and after:
         return Look.NEVER
     if not WORDS["same"].issuperset(after):

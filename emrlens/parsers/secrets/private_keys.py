@@ -10,7 +10,9 @@ _BEGINS = re.compile(BEGINS)
 _ENDS = re.compile(r"-{3,5} ?(?:END|BEGIN) |Private-MAC")
 _BASE64 = r"(?:[A-Za-z0+/=]|\\+/)"
 _ON_ONE_LINE = re.compile(rf" *+({_BASE64}{{8,}}+(?: {_BASE64}{{16,}}+)*(?: {_BASE64}++(?= *\Z))?)")
-_LAST_WORD = re.compile(rf"(?:(?<![^\s\"'])|(?<=\\n))({_BASE64}++)(?:\.\.\.)?\\*[\"']?[ \t,+\\]*+(?:\Z|(?<=[\",])(?=[\"}}\]]))")
+_LAST_WORD = re.compile(
+    rf"(?:(?<![^\s\"'])|(?<=\\n))({_BASE64}++)(?:\.\.\.)?\\*[\"']?[ \t,+\\]*+(?:\Z|(?<=[\",])(?=[\"}}\]]))"
+)
 _HEADER = re.compile(r"Proc-Type: |DEK-Info: |Version: |Comment: ")
 _SHORTEST_FULL_LINE = 16
 _MOST_OTHER_LINES = 3

@@ -52,7 +52,7 @@ def _options(program: dict[str, Any]) -> str:
 def _after_option(view: str, option: re.Match[str], program: dict[str, Any]) -> Iterator[Secret]:
     gap = _OPENS_NEXT_ARGUMENT.match(view, option.end(), option.end() + REACH)
     start = gap.end() if gap else option.end()
-    is_joined = option[0] in program.get("joined", ())
+    is_joined = "joined" in program
     if (gap and is_joined) or _LONGER_OPTION.match(view, option.start()) or (not gap and len(option[0]) > 2):
         return
     if not (value := read_value(view, start, start + REACH)):
@@ -61,7 +61,7 @@ def _after_option(view: str, option: re.Match[str], program: dict[str, Any]) -> 
     ends_string = view[option.start() - 1] in QUOTES and not gap if value.quote else False
     if ends_string or (value.quote and re.match(r"\s*[,:\]})]", text)) or (not value.quote and is_sentence_word(text)):
         return
-    if option[0] in program.get("accounts", ()):
+    if "accounts" in program:
         if separator := re.search(f"[{program.get('separators', ':')}]", text):
             yield from secret_in(view, value.start + separator.end(), value.end, Look.ANY)
             if separator.end() == len(text):  # The user is a token.

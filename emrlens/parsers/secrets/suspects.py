@@ -1,21 +1,25 @@
 """Which shapes are worth putting to which finders. Polars answers that, so that Python sees few shapes."""
 
+from functools import reduce
+from operator import or_
+
 import polars as pl
 
 from emrlens.columns import spaced, uncoloured
-from emrlens.parsers.secrets import named, phrases
+from emrlens.parsers.secrets import name_hints, named, phrases, tokens
 from emrlens.parsers.secrets.finding import FINDERS
 from emrlens.parsers.secrets.parts import Finder
 from emrlens.parsers.secrets.views import NAMED_ESCAPE, NUMBERED_ESCAPE
 
 # Only decoding can show what these hold, so they are put to every finder.
 _ENCODED = (
-    rf"{named.NAME_ENDING}(?:{NUMBERED_ESCAPE}|{NAMED_ESCAPE})"
+    rf"{name_hints.NAME_ENDING} ?(?:{NUMBERED_ESCAPE}|{NAMED_ESCAPE})"
     r"|%0[Aa]%0[Ff]%0[Ff][A-Za-z0_.-]*%0[Aa][^ \t\n]*%00"
 )
 _OTHER_FINDERS = [finder for finder in FINDERS if finder is not named.FINDER]
-_OTHER_HINTS = "|".join((_ENCODED, *(finder.hint for finder in _OTHER_FINDERS)))
-_ANY_HINT = f"{named.FINDER.hint}|{_OTHER_HINTS}"
+# One regex for all hints has more states than polars keeps, and takes longer than these three together.
+_NAMED_HINTS = f"{named.FINDER.hint}|{_ENCODED}"
+_OTHER_HINTS = tokens.FINDER.hint, "|".join(finder.hint for finder in _OTHER_FINDERS if finder is not tokens.FINDER)
 _MOST_REMEMBERED = 100_000
 _NEVER_SEEN_AGAIN = 20_000  # So many new shapes in one batch are requests, or have random ids.
 
@@ -35,21 +39,22 @@ class CleanShapes:
 
 
 def has_hint(shapes: pl.Series) -> pl.Series:
-    return _plain(shapes).str.contains(_ANY_HINT).fill_null(False)
+    return _matches_any(_plain(shapes), _NAMED_HINTS, *_OTHER_HINTS)
 
 
 def finders_by_shape(shapes: pl.Series, numbers: pl.Series) -> dict[int, list[Finder]]:
     """For those shapes with these numbers that have any hint, the finders whose hints they have."""
-    hinted = _having(pl.DataFrame({"number": numbers, "shape": _plain(shapes.gather(numbers))}), _ANY_HINT)
-    if hinted.is_empty():
-        return {}
-    finders_of = {number: [named.FINDER] for number in hinted["number"].filter(named.has_name(hinted["shape"]))}
-    if (others := _having(hinted, _OTHER_HINTS)).is_empty():
-        return finders_of
-    for finder in _OTHER_FINDERS:
+    chosen = pl.DataFrame({"number": numbers, "shape": _plain(shapes.gather(numbers))})
+    with_names, others = _having(chosen, _NAMED_HINTS), _having(chosen, *_OTHER_HINTS)
+    finders_of: dict[int, list[Finder]] = {}
+    for finder in _OTHER_FINDERS if others.height else ():
         for number in _having(others, finder.hint)["number"]:
             finders_of.setdefault(number, []).append(finder)
-    return finders_of | {number: list(FINDERS) for number in _having(others, _ENCODED)["number"]}
+    if with_names.height:
+        for number in with_names["number"].filter(name_hints.has_name(with_names["shape"])):
+            finders_of.setdefault(number, []).append(named.FINDER)
+        finders_of |= {number: list(FINDERS) for number in _having(with_names, _ENCODED)["number"]}
+    return finders_of
 
 
 def may_end_in_secret(shapes: pl.Series) -> pl.Series:
@@ -61,5 +66,9 @@ def _plain(shapes: pl.Series) -> pl.Series:
     return uncoloured(spaced(shapes))
 
 
-def _having(shapes: pl.DataFrame, regex: str) -> pl.DataFrame:
-    return shapes.filter(shapes["shape"].str.contains(regex))
+def _having(shapes: pl.DataFrame, *regexes: str) -> pl.DataFrame:
+    return shapes.filter(_matches_any(shapes["shape"], *regexes))
+
+
+def _matches_any(shapes: pl.Series, *regexes: str) -> pl.Series:
+    return reduce(or_, map(shapes.str.contains, regexes)).fill_null(False)

@@ -11,21 +11,14 @@ from emrlens.parsers.secrets.values import Value, ends_line, is_code, read_value
 
 
 def _value_after(name: Name, tie: re.Match[str] | None) -> Value | None:
-    """A string that a colon follows is no value, but the next key of a JSON object."""
     if not tie or starts_no_value(name.view, tie.end(), may_be_in_string=True):
         return None
-    value = read_value(name.view, tie.end(), tie.end() + REACH)
-    return None if value and value.quote and _following(name, value).startswith(":") else value
-
-
-def _following(name: Name, value: Value) -> str:
-    end = value.end + len(value.quote)
-    return name.view[end : end + 20].lstrip()
+    return read_value(name.view, tie.end(), tie.end() + REACH)
 
 
 _ARGUMENT = re.compile(
-    rf"(?P<quote>{QUOTE})?(?P<gap>,{GAP}*+|(?:{BLANK}++\\?)?{LINE_BREAK}{GAP}*+(?:- )?|{BLANK}++)(?:--arg{BLANK}+)?+"
-    rf"(?!(?:[bu]?{QUOTE})?--?[A-Za-z])"
+    rf"(?P<quote>{QUOTE})?(?P<gap>,{GAP}*+|</\w+>{GAP}*+<\w+>|(?:{BLANK}++\\?)?{LINE_BREAK}{GAP}*+(?:- )?|{BLANK}++)"
+    rf"(?:--arg{BLANK}+|(?i:arg\w*) ?\[?0+\]? ?[=:] ?)?+(?!(?:[bu]?{QUOTE})?-(?:-|D|[A-Za-z_-]++(?!0)))"
 )
 
 
@@ -36,7 +29,7 @@ def option(name: Name) -> Iterator[Secret]:
         return
     if not value.quote:
         is_usage = value.text.isupper() and value.text.lower() in name.text.lower().replace("-", "_")
-        is_other_line = re.search(LINE_BREAK, tie["gap"]) and not ends_line(name.view, value)
+        is_other_line = re.search(f"{LINE_BREAK}[^<]*$", tie["gap"]) and not ends_line(name.view, value)
         if tie["quote"] or is_usage or is_other_line or is_sentence_word(value.text) or value.start > tie.end():
             return
     is_plain = name.text.lstrip("-") in ("token", "pass", "pw")
@@ -44,7 +37,8 @@ def option(name: Name) -> Iterator[Secret]:
 
 
 _SECOND_ITEM = re.compile(rf"(?P<quote>{QUOTE})?,{GAP}*+(?!\[)")
-_OPENS_PAIR = re.compile(rf"(\w*+)([(\[]) *[bu]?{QUOTE}?$")
+_CLOSES_PAIR = re.compile(rf"{QUOTE}?{GAP}*+(?:[)\]]|\Z)")
+_OPENS_PAIR = re.compile(rf"(\w*+)([(\[]){GAP}*+[bu]?{QUOTE}?$")
 
 
 def pair(name: Name) -> Iterator[Secret]:
@@ -52,8 +46,8 @@ def pair(name: Name) -> Iterator[Secret]:
     tie, is_quoted = name.after(_SECOND_ITEM), name.before.endswith(tuple(QUOTES))
     if not tie or not (value := _value_after(name, tie)) or not is_quoted == bool(tie["quote"]) == bool(value.quote):
         return
-    opening = _OPENS_PAIR.search(name.before[-40:])
-    if opening and opening[1].lower() not in WORDS["takes_names"] and _following(name, value)[:1] in ")]":
+    opening = _OPENS_PAIR.search(name.view[max(name.start - 60, 0) : name.start])
+    if opening and opening[1].lower() not in WORDS["takes_names"] and _CLOSES_PAIR.match(name.view, value.end):
         # A list of columns looks the same, so only the name of a setting or a call makes any value a secret.
         is_setting = name.text.count(".") > int(not is_quoted) or (is_quoted and opening[2] == "(")
         is_another_name = (
@@ -76,10 +70,11 @@ def setter(name: Name) -> Iterator[Secret]:
         yield from name.secrets_at(tie.end(), name.needed if is_setter else max(name.needed, Look.COMPLEX))
 
 
-_SPACE = re.compile(
-    rf"(?P<quote>{QUOTE})?(?P<link> (?:for|of) (?:user )?[^\s:]{{1,60}}(?: is|:| =)"
-    rf"| (?:is|was|value|value is|set to|changed to|to|as|used):?)?(?:{BLANK}++(?:\| +)?|\|)(?![=:|]|->)"
+_LINK = (
+    r" (?:[a-z]+ )?(?:for|of) (?:user )?[^\s:]{1,60}(?: is:?|:| =)"
+    r"|(?: [a-z]+){0,2}(?: (?:is|was|to|as|value|-|==):?|(?<=[a-z]) [a-z]+:)"
 )
+_SPACE = re.compile(rf"(?P<quote>{QUOTE})?(?P<link>{_LINK})?(?:{BLANK}++(?:\| +)?|\|)(?![=:|]|->)")
 _STARTS_SETTING = re.compile(r'(?:^|[:\]>-] |")[\s|]*+(?:(?i:set|env|setenv) )?$| login \S+ $')
 
 
@@ -91,12 +86,20 @@ def spaced(name: Name) -> Iterator[Secret]:
     is_in_row = name.before.lstrip().startswith("|")
     if "|" in tie[0] and not is_in_row:
         return
+    link = (tie["link"] or "").rstrip(":").split()
+    if not (WORDS["about"] | WORDS["uses"]).isdisjoint(link[-1:] + link[:1]) and link[0] not in (
+        "set",
+        "changed",
+        "provided",
+    ):
+        return  # As in "wrong password for user: etl".
     # In "reading secret db-1", the word that follows is the name of the secret.
     is_called = name.text.isalpha() and name.ends_with("secret", "secrets", "credential") and not tie["link"]
     in_sentence = harder(name.needed, 2 if is_called and not name.text.isupper() else 1)
+    in_sentence = max(in_sentence, Look.COMPLEX) if link not in ([], ["is"]) else in_sentence
     holds_settings = re.match(r"[\w.-]+(?:=[^=]|:$)", value.text)
     if value.quote:
-        is_plain = name.needed == Look.ANY and tie["link"] != " to"
+        is_plain = name.needed == Look.ANY and link in ([], ["is"])
         if is_plain or not holds_settings:
             is_sql = name.text in ("CREDENTIALS", "SECRET", "TOKEN") and not tie["link"]
             yield from name.secrets_at(tie.end(), Look.ANY if is_plain or is_sql else in_sentence)

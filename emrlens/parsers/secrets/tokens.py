@@ -26,11 +26,12 @@ def _cut_off_token() -> re.Pattern[str]:
 
 
 def find(view: str, is_cut: bool) -> Iterator[Secret]:
-    """A name that merely starts like a token, such as hf_model_cache_directory, does not look complex."""
     for found in _tokens().finditer(view):
-        secret = found[found.lastindex or 0]
-        if "0" in secret or not secret.islower() or not re.search("[_-].*[_-].*[_-]", secret[:REACH]):
-            yield Secret(*found.span(found.lastindex or 0))
+        start, end = found.span(found.lastindex or 0)
+        # A name such as npm_config_cache can start like a token, and so can a part of any long base64.
+        is_name = re.fullmatch("[a-z]+(?:[_-][a-z]+){3,}", view[start:end])
+        if not (is_name or view.startswith(("+", "="), end)):
+            yield Secret(start, end)
     if is_cut and (cut_off := _cut_off_token().search(view, max(len(view) - REACH, 0))):
         yield from secret_in(view, *cut_off.span(cut_off.lastindex or 0), Look.COMPLEX)
 

@@ -25,7 +25,8 @@ _QUOTE_OR_LINE_END = re.compile(rf"(?<!\\)(\\*+)([{QUOTES}])|\r?\n")
 _ENDS_JSON_STRING = re.compile(rf"\s*(?:[}}\]]+(?:,|\s*$|{QUOTE})|[,:]\s*(?:{QUOTE}|[\[{{0-]|true|false|null))", re.M)
 _NEXT_NAME = r"[A-Za-z_][\w.-]{0,60}"
 _BARE = re.compile(
-    rf"""(?:[^\s{QUOTES}\\,;&<]++
+    rf"""(?:[^\s{QUOTES}\\,;&<\[]++
+    |\[(?!\\+[rn])
     |\\++(?![nrt\s{QUOTES}]|\Z)
     |['`](?=[A-Za-z0])
     |(?<![)\]}}]),(?!{_NEXT_NAME}[=:]|-|[({{\[])
@@ -38,25 +39,33 @@ _BARE = re.compile(
 _ENDS_STRING = re.compile(rf"{QUOTE}(?:\s*+(?:[,)\]}}]|:\s*[\[{{0\"\\tfn-]|\Z)| [+%] |\+\w+[)+]|\.format|\n)")
 _STRUCTURE = re.compile(
     rf"\{{(?:\s|\}}|{QUOTE}|\\+n|[\w.-]+[=:]|\Z)|\[(?!{GAP}*+{QUOTE}|[^\s\[\]{{,]+\])"
-    rf"|\((?:[\s)]|{QUOTE}|[A-Za-z]+[ ,)/])|[|>][+-]?(?:\s|\\+n|\Z)"
+    rf"|\((?:[\s)]|{QUOTE}|[A-Za-z_]+[ ,)/=])|[|>][+-]?(?:\s|\\+n|\Z)"
 )
+_ENDS_KEY = re.compile(r'\\*" ?:')
 _ENDS_LINE = re.compile(rf"{QUOTE}?[,;)|]? *+\\?(?:{LINE_BREAK}|\Z|\")")
 _CODE = re.compile(
     r"(?:[a-z_][A-Za-z_]*+0?|[A-Z][a-z]{2}[A-Za-z]*+)(?:\.[A-Za-z_]\w*+)*+[(\[](?:[A-Za-z_.=]*+(?:[,)\]].*)?)"
     r"|(?:self|this|args|os|settings|config|conf|cfg|conn|options|opts|params)\.[A-Za-z_.]+"
 )
-_INNER_QUOTE = re.compile(r"""''(?=\w)|'\\''|'"'"'""")  # SQL and a shell write a quote within a string like this.
+_INNER_QUOTE = re.compile(r"''(?=\w)")  # SQL writes a quote within a string twice.
 _CLOSERS = {")": "(", "]": "[", "}": "{", ">": "<"}
 
 
 def read_value(view: str, start: int, limit: int) -> Value | None:
-    """The quoted or bare value at a position. It is read no further than `limit`."""
+    """The quoted or bare value at a position. It is read no further than `limit`.
+
+    The next key of a JSON object is no value.
+    """
     opening = _OPENING.match(view, start, limit)
     assert opening  # Every part of the regex is optional.
     start = opening.end()
     if quote := opening["quote"]:
         end = _closing_quote(view, start, limit, quote)
-        return Value(start, end, quote, view[start:end])
+        is_key = _ENDS_KEY.match(view, end) and view[max(start - 20, 0) : opening.start("quote")].rstrip().endswith(",")
+        ends_string = opening.start("quote") > opening.start() and _ENDS_STRING.match(
+            view, opening.start("quote"), limit
+        )
+        return None if is_key or ends_string else Value(start, end, quote, view[start:end])
     bare = _BARE.match(view, start, limit)
     text = _without_punctuation(bare[0]) if bare else ""
     return Value(start, start + len(text), "", text) if text else None
@@ -100,6 +109,7 @@ def secret_in(view: str, start: int, end: int, needed: Look) -> Iterator[Secret]
 def _closing_quote(view: str, start: int, limit: int, opening: str) -> int:
     """A string that is never closed ends with its line, or with the JSON string that it is in."""
     depth, position = opening.count("\\"), start
+    open_within: set[int] = set()  # These are the depths of the double quotes that were opened within the value.
     while found := _QUOTE_OR_LINE_END.search(view, position, limit):
         if not found[2]:
             return found.start()
@@ -108,10 +118,12 @@ def _closing_quote(view: str, start: int, limit: int, opening: str) -> int:
         its_depth = (count ^ (count + 1)) >> 1
         if opening == "'" and quote > start and (inner := _INNER_QUOTE.match(view, quote, limit)):
             position = inner.end()
-        elif (found[2] == opening[-1] and its_depth <= depth) or (
-            found[2] == '"' != opening[-1] and _ENDS_JSON_STRING.match(view, position, position + REACH)
-        ):
+        elif found[2] == opening[-1] and its_depth <= depth:
             return quote - its_depth
+        elif found[2] == '"' != opening[-1]:
+            if its_depth not in open_within and _ENDS_JSON_STRING.match(view, position, position + REACH):
+                return quote - its_depth
+            open_within ^= {its_depth}
     return min(limit, len(view))
 
 

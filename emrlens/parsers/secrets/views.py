@@ -16,9 +16,12 @@ from emrlens.parsers.secrets.parts import OTHER_DOUBLE_QUOTE, OTHER_SINGLE_QUOTE
 NUMBERED_ESCAPE = r"(?:%0[0A-Fa-f]|\\u000[0A-Fa-f]|&#x?0[0A-Fa-f]*;)"
 NAMED_ESCAPE = "&(?:quot|apos|amp|lt|gt|nbsp);"
 
+# Each choice starts with a plain character, which lets Python pass quickly over the others.
 _MARKUP = re.compile(
     rf"({COLOUR_CODE}|&(?:amp;)?(?:quot|apos|lt|gt|nbsp|#[0-9]{{2,3}}|#x[0-9A-Fa-f]{{2}});|&amp;"
-    r"|(?<!\\)\\++u00(?:1[bB]\[[0-9;]*m|[2-7][0-9A-Fa-f]))"
+    r"|\\(?<!\\\\)\\*+u00(?:1[bB]\[[0-9;]*m|[2-7][0-9A-Fa-f])"
+    # A shell and CSV write a quote within a quoted text like this.
+    r"""|''?(?:\\'|"'")''?|""(?<!["\\]"")(?=\w)|""(?<=\w"")(?!"))"""
 )
 _PERCENT = re.compile("(%[0-7][0-9A-Fa-f])")
 _MOST_PERCENT_LAYERS = 2
@@ -63,8 +66,7 @@ def _shape(text: str) -> str:
 def _decoded(
     text: str, escape: re.Pattern[str], in_text: Callable[[Secret], Secret]
 ) -> tuple[str, Callable[[Secret], Secret]]:
-    is_possible = escape is _PERCENT or any(sign in text for sign in ("\x1b", "&", "\\u00"))
-    if not is_possible or len(parts := escape.split(text)) == 1:
+    if len(parts := escape.split(text)) == 1:
         return text, in_text
     starts = array("q", accumulate(map(len, parts), initial=0))
     parts[1::2] = map(_character, parts[1::2])
@@ -86,5 +88,7 @@ def _decoded(
 def _character(escape: str) -> str:
     if "[" in escape:  # It sets a colour.
         return ""
+    if escape[0] in "\"'":
+        return _OTHER_QUOTES[escape[0]]
     character = html.unescape(html.unescape(escape)) if escape[0] == "&" else chr(int(escape[-2:], 16))
     return _OTHER_QUOTES.get(character, character)

@@ -1,0 +1,62 @@
+"""Which shapes may have a secret with a name. Words such as "key" and "session" are on every line of some logs."""
+
+import re
+from functools import cache
+
+import polars as pl
+
+from emrlens.parsers.secrets.names import CLEAR_STEMS, SHORT_STEMS, VAGUE_STEMS, look_needed
+from emrlens.parsers.secrets.parts import QUOTES, WORDS, Look
+
+_CLEAR = rf"(?i-u:{'|'.join(CLEAR_STEMS)})[A-Za-z0_.-]*"
+_VAGUE = rf"(?:(?i-u:{'|'.join(VAGUE_STEMS)})[A-Za-z0_.-]*|(?i-u:{'|'.join(SHORT_STEMS)})(?:[0_.-][A-Za-z0_.-]*)?)"
+NAME_ENDING = f"(?:{_CLEAR}|{_VAGUE})"  # This matches from the stem of a name to its end.
+# Most names in logs are those of classes and files, and no syntax starts with what follows them.
+_QUOTES = f"{QUOTES}\u201c\u201d\u2018\u2019"
+_SIGN = rf"(?:[ \t]*[=:,>|\r\n\\<\]){_QUOTES}]| ->| \.\.|\((?:[bu]?[%&{_QUOTES}]|[ \t\n\\]))"
+# Only a setting or an option is tied to its value by a space alone.
+_TIED = rf"(?:{NAME_ENDING}(?:{_SIGN}|[_.-][A-Za-z0_.-]*[ \t])|[_.-][A-Za-z0]*{NAME_ENDING}[ \t])"
+HINT = rf"(?:{_TIED}|{_CLEAR}[ \t])"
+_WORD_BEFORE_KEY = "|".join(sorted(WORDS["secret_keys"] | WORDS["doubtful_keys"]))
+_WHOLE_NAME = rf"(?:(?i-u:{_WORD_BEFORE_KEY}) )?[A-Za-z0_.-]*{HINT}"
+
+# A name that needs a random value counts only if a likely one follows it closely.
+_GAP = "(?:[^A-Za-z0]{0,20}(?:[Vv]alue|[bu]|Some))?[^A-Za-z0]{0,20}"
+_CHARACTER = "[A-Za-z0_+/=.~:%-]"
+_WITH_VALUE = {
+    Look.RANDOM: f"{_TIED}{_GAP}{_CHARACTER}*(?:0|[a-z][A-Z]){_CHARACTER}{{6}}",
+    Look.RANDOM_CASE: f"{_TIED}{_GAP}{_CHARACTER}*(?:[a-z]0*[A-Z]|[A-Z]0+[a-z]){_CHARACTER}{{2}}",
+}
+_NEARBY = 80
+
+
+def is_hinted(view: str, start: int, end: int, needed: Look) -> bool:
+    """Whether polars would have picked a text for this name. Otherwise one name's fate would depend on the others."""
+    return bool(_in_python(needed).search(view, start, end + _NEARBY))
+
+
+@cache
+def _in_python(needed: Look) -> re.Pattern[str]:
+    return re.compile(_WITH_VALUE.get(needed, HINT).replace("(?i-u:", "(?i:"))
+
+
+def has_name(shapes: pl.Series) -> pl.Series:
+    """Python judges each distinct name once."""
+    names = shapes.str.extract_all(_WHOLE_NAME)
+    looks = {name: int(_least_look(name)) for name in names.explode().drop_nulls().unique()}
+    if not looks:
+        return pl.repeat(False, len(shapes), eager=True)
+    least = names.list.eval(pl.element().replace_strict(looks, return_dtype=pl.UInt8)).list.min()
+    is_suspect = (least < Look.RANDOM).fill_null(False)
+    for look, regex in _WITH_VALUE.items():
+        if len(numbers := (least == look).arg_true()):
+            is_suspect.scatter(numbers, shapes[numbers].str.contains(regex))
+    return is_suspect
+
+
+def _least_look(found: str) -> Look:
+    """A first letter can be that of an escape such as \\n, and the word before "key" can make it plainly secret."""
+    word_before, name = re.findall(r"(?:(\w+) (?=-*\w))?((?:[\w.]|-(?!>))*)", found)[0]
+    name = name.rstrip(".")
+    unescaped = name[1:] if name.startswith(("n", "r", "t")) else name
+    return min(look_needed(name), look_needed(name, word_before), look_needed(unescaped))

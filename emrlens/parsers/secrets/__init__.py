@@ -56,12 +56,10 @@ def mask_secrets(texts: ShapedTexts, is_cut: pl.Series) -> ShapedTexts:
     wanted = pl.Series([*secrets_by_shape, *finders_by_shape], dtype=pl.UInt32)
     if wanted.is_empty() and cut.is_empty():
         return texts
-    rows = texts.shape_numbers.is_in(wanted.implode()).scatter(cut, True).arg_true()
+    rows, cut_rows = texts.shape_numbers.is_in(wanted.implode()).scatter(cut, True).arg_true(), set(cut)
     masked = {}
-    for row, number, text, is_cut_short in zip(
-        rows, texts.shape_numbers[rows], texts.restore(rows), is_cut[rows], strict=True
-    ):
-        if is_cut_short:
+    for row, number, text in zip(rows, texts.shape_numbers[rows], texts.restore(rows), strict=True):
+        if row in cut_rows:
             secrets = secrets_of(text, is_cut=True)
         else:
             secrets = secrets_by_shape.get(number) or secrets_of(text, finders_by_shape[number])

@@ -15,7 +15,8 @@ MASK = "***"
 # A view has these for quotes that were curly or encoded, so that they never close a plain quote.
 OTHER_DOUBLE_QUOTE, OTHER_SINGLE_QUOTE = "\x01", "\x02"
 QUOTES = f"\"'`{OTHER_DOUBLE_QUOTE}{OTHER_SINGLE_QUOTE}"
-QUOTE = rf"(?:\\{{0,15}}[{QUOTES}])"  # with the backslashes of any strings around it
+# Each string around a quote escapes it again. Two backslashes before a double quote are a backslash that ends a string.
+QUOTE = rf"(?:(?:\\{{15}}|\\{{7}}|\\{{3}}|\\)?[{QUOTES}]|\\{{2,8}}')"
 LINE_BREAK = r"(?:\r?\n|(?:\\{1,8}r)?\\{1,8}n)"
 BLANK = r"(?:[ \t]|\\{1,8}t)"
 GAP = rf"(?:{BLANK}|{LINE_BREAK})"

@@ -12,7 +12,7 @@ PROGRAMS = read_data("programs.toml")["program"]
 # A command goes on after a backslash, or after a comma in a list, and a quoted argument can hold anything.
 _REST_OF_COMMAND = re.compile(
     rf"""(?:[^\n|;&\\,"']++|[\\,] *+\n|(?<=[ =])"[^"\n]{{0,{REACH}}}+"|(?<=[ =])'[^'\n]{{0,{REACH}}}+'"""
-    r"""|\\(?!n)|[,"']|[;&|](?![ &|]))*+"""
+    r"""|(?:\\{6}|\\{3})n|,\\++n|\\(?!n)|[,"']|[;&|](?![ &|]))*+"""
 )
 _NEXT_ARGUMENT = rf"(?:{QUOTE}?,{GAP}*+|{QUOTE}?(?: ++\\{LINE_BREAK})? ++|=)(?!{QUOTE}?-)"
 _OPENS_NEXT_ARGUMENT = re.compile(_NEXT_ARGUMENT)
@@ -27,7 +27,7 @@ def find(view: str, is_cut: bool) -> Iterator[Secret]:
 
 def _given_to(program: dict[str, Any], view: str) -> Iterator[Secret]:
     names = re.compile(rf"(?:{program['names']})(?:\.exe)?(?=[ ,\\{QUOTES}])")
-    options = re.compile(rf"(?<=[\s{QUOTES}])(?:{_options(program)})")
+    options = re.compile(rf"(?:(?<=[\s{QUOTES}])|(?<=\\n))(?:{_options(program)})")
     position = 0
     while name := names.search(view, position):
         position = name.end()

@@ -8,7 +8,7 @@ import polars as pl
 from emrlens.columns import spaced, uncoloured
 from emrlens.parsers.secrets import name_hints, named, phrases, tokens
 from emrlens.parsers.secrets.finding import FINDERS
-from emrlens.parsers.secrets.parts import Finder
+from emrlens.parsers.secrets.parts import REACH, Finder
 from emrlens.parsers.secrets.views import NAMED_ESCAPE, NUMBERED_ESCAPE
 
 # Only decoding can show what these hold, so they are put to every finder.
@@ -59,6 +59,7 @@ def finders_by_shape(shapes: pl.Series, numbers: pl.Series) -> dict[int, list[Fi
 
 def may_end_in_secret(shapes: pl.Series) -> pl.Series:
     """For texts that the end of a file cut short."""
+    shapes = shapes.str.tail(REACH)
     return has_hint(shapes) | shapes.str.contains(phrases.HINT_IF_CUT)
 
 

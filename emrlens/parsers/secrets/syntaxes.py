@@ -83,7 +83,7 @@ def spaced(name: Name) -> Iterator[Secret]:
     tie = None if name.text.startswith("-") or name.text == "PASS" else name.after(_SPACE)
     if not tie or not (value := _value_after(name, tie)) or (tie["quote"] and name.before[-1:] not in QUOTES):
         return
-    is_in_row = name.before.lstrip().startswith("|")
+    is_in_row = bool(re.search(r'(?:^|[\s"])\|', name.before))
     if "|" in tie[0] and not is_in_row:
         return
     link = (tie["link"] or "").rstrip(":").split()

@@ -115,7 +115,7 @@ def _closing_quote(view: str, start: int, limit: int, opening: str) -> int:
             return found.start()
         # Each level of escaping doubles the backslashes and adds one. Any others before a quote are part of the value.
         count, quote, position = len(found[1]), found.start(2), found.end()
-        its_depth = (count ^ (count + 1)) >> 1
+        its_depth = depth if count == depth else (count ^ (count + 1)) >> 1
         if opening == "'" and quote > start and (inner := _INNER_QUOTE.match(view, quote, limit)):
             position = inner.end()
         elif found[2] == opening[-1] and its_depth <= depth:

@@ -10,7 +10,7 @@ from urllib.parse import quote
 import polars as pl
 import pytest
 from helpers import append, events_of, store_bytes, texts, write
-from hypothesis import given, settings
+from hypothesis import given, note, settings
 from hypothesis import strategies as st
 
 from emrlens.parsers.secrets import MASK, find_secrets, masked_text, masked_values, may_hold_secret
@@ -153,7 +153,8 @@ def test_any_text_keeps_its_lines_and_is_masked_once(text):
 )
 @settings(max_examples=1000, deadline=None, derandomize=True)
 def test_any_json_stays_valid(record):
-    assert isinstance(json.loads(masked_text(json.dumps(record))), dict)
+    note(text := masked_text(json.dumps(record)))
+    assert isinstance(json.loads(text), dict)
 
 
 @pytest.mark.every_store("embedded", "in-files")

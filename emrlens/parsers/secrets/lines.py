@@ -1,4 +1,7 @@
-"""Regexes for the shapes of lines that a secret can span. Such lines must be in one record to be masked together."""
+"""Regexes for the shapes of lines that a secret can span. Such lines must be in one record to be masked together.
+
+All choices of a regex are tied to the same end of the line, so that polars reads only that end.
+"""
 
 from emrlens.parsers.secrets.names import CLEAR_STEMS
 from emrlens.parsers.secrets.private_keys import BEGINS
@@ -19,7 +22,7 @@ IS_VALUE = rf"""^[ \t]*(?:- )?(?:[^ \t]+|"[^"]*"|'[^']*')[,)]?(?: \\)?{_END}"""
 GOES_ON = rf"""(?: \\|["'],){_END}"""
 IS_ARGUMENT = r"""^(?:-[A-Za-z-]|["']-)"""
 # A name and its value are fields on two lines, in either order.
-IS_FIELD = rf"{_NAME_FIELD}|{_VALUE_LABEL}|</name>{_END}|^[ \t]*<value>.*</value>{_END}"
+IS_FIELD = rf"{_NAME_FIELD}|{_VALUE_LABEL}[ \t]*[^ \t]+{_END}|</(?:name|value)>{_END}"
 IS_OTHER_FIELD = rf"{_VALUE_LABEL}|^[ \t]*<value>|^[ \t]*<name>[A-Za-z0_.-]*{_NAME}<|^[ \t]*{_QUOTE}{_NAME_FIELD}"
 
 # A block is a private key, or a YAML value of several lines.
@@ -27,6 +30,6 @@ OPENS_KEY = rf"(?:{BEGINS})(?:\\n|[\"'])*{_END}"
 _BASE64 = "[A-Za-z0+/]"
 CONTINUES_KEY = (
     rf"""(?:^|[ \t"])(?:{_BASE64}{{16,}}=*|{_BASE64}*={_BASE64}{{0,4}}=?)(?:\\n|["'])*{_END}|^[ \t]*{_BASE64}+{_END}"""
-    rf"|(?:Proc-Type|DEK-Info|^Version|^Comment): [^ ].*$|-----END [A-Z0 ]+-----[\"']?{_END}"
+    rf"|(?:Proc-Type|DEK-Info|^Version|^Comment): [^ ]+(?: [^ ]+)?$|-----END [A-Z0 ]+-----[\"']?{_END}"
 )
 OPENS_BLOCK = rf"{_NAME}{_QUOTE}:[ \t]*[|>][+-]?{_END}"

@@ -6,22 +6,23 @@ from functools import cache
 import polars as pl
 
 from emrlens.parsers.secrets.names import CLEAR_STEMS, SHORT_STEMS, VAGUE_STEMS, look_needed
-from emrlens.parsers.secrets.parts import QUOTES, WORDS, Look
+from emrlens.parsers.secrets.parts import QUOTES, Look
 
 _CLEAR = rf"(?i-u:{'|'.join(CLEAR_STEMS)})[A-Za-z0_.-]*"
 _VAGUE = rf"(?:(?i-u:{'|'.join(VAGUE_STEMS)})[A-Za-z0_.-]*|(?i-u:{'|'.join(SHORT_STEMS)})(?:[0_.-][A-Za-z0_.-]*)?)"
 NAME_ENDING = f"(?:{_CLEAR}|{_VAGUE})"  # This matches from the stem of a name to its end.
 # Most names in logs are those of classes and files, and no syntax starts with what follows them.
 _QUOTES = f"{QUOTES}\u201c\u201d\u2018\u2019"
-_SIGN = rf"(?:[ \t]*[=:,>|\r\n\\<\]){_QUOTES}]| ->| \.\.|\((?:[bu]?[%&{_QUOTES}]|[ \t\n\\]))"
+# A quoted name that ends its line is mostly an item of a YAML list, unless it is an option or a label follows.
+_CLOSING_QUOTE = rf"""[{_QUOTES}](?:[^\n]|\n[ \t]*[A-Za-z"]|$)"""
+_SIGN = rf"(?:[ \t]*[=:,>|\r\n\\<\])]|[ \t]+[{_QUOTES}]|{_CLOSING_QUOTE}| ?(?:%0|&[#a-z])| ->| \.\.|\((?:[bu]?[%&{_QUOTES}]|[ \t\n\\]))"
 # Only a setting or an option is tied to its value by a space alone.
-_TIED = rf"(?:{NAME_ENDING}(?:{_SIGN}|[_.-][A-Za-z0_.-]*[ \t])|[_.-][A-Za-z0]*{NAME_ENDING}[ \t])"
+_TIED = rf"(?:{NAME_ENDING}(?:{_SIGN}|[_.-][A-Za-z0_.-]*[ \t])|[_.-][A-Za-z0]*{NAME_ENDING}[ \t]|-[A-Za-z0]*{NAME_ENDING}[{_QUOTES}])"
 HINT = rf"(?:{_TIED}|{_CLEAR}[ \t])"
-_WORD_BEFORE_KEY = "|".join(sorted(WORDS["secret_keys"] | WORDS["doubtful_keys"]))
-_WHOLE_NAME = rf"(?:(?i-u:{_WORD_BEFORE_KEY}) )?[A-Za-z0_.-]*{HINT}"
+_WHOLE_NAME = rf"(?:[A-Za-z]+ )??[A-Za-z0_.-]*{HINT}"
 
 # A name that needs a random value counts only if a likely one follows it closely.
-_GAP = "(?:[^A-Za-z0]{0,20}(?:[Vv]alue|[bu]|Some))?[^A-Za-z0]{0,20}"
+_GAP = "(?:[^A-Za-z0]{0,20}(?:[Vv]alue|[bu]|Some)|u?ot;[:=]&quot)?[^A-Za-z0]{0,20}"
 _CHARACTER = "[A-Za-z0_+/=.~:%-]"
 _WITH_VALUE = {
     Look.RANDOM: f"{_TIED}{_GAP}{_CHARACTER}*(?:0|[a-z][A-Z]){_CHARACTER}{{6}}",
@@ -55,8 +56,8 @@ def has_name(shapes: pl.Series) -> pl.Series:
 
 
 def _least_look(found: str) -> Look:
-    """A first letter can be that of an escape such as \\n, and the word before "key" can make it plainly secret."""
+    """The first characters can be those of an escape such as \\n, and the word before "key" can make it plainly secret."""
     word_before, name = re.findall(r"(?:(\w+) (?=-*\w))?((?:[\w.]|-(?!>))*)", found)[0]
     name = name.rstrip(".")
-    unescaped = name[1:] if name.startswith(("n", "r", "t")) else name
+    unescaped = re.sub("^(?:[nrt]|(?:u00)?0+[A-Fa-f])", "", name)
     return min(look_needed(name), look_needed(name, word_before), look_needed(unescaped))

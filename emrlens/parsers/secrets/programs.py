@@ -72,4 +72,5 @@ def _after_option(view: str, option: re.Match[str], program: dict[str, Any]) -> 
 
 
 _NAMES = "|".join(program["names"] for program in PROGRAMS)
-FINDER = Finder(rf"""(?:{_NAMES})(?:\.exe)?[ ,\\"'`](?:[^\n]|[\\,] *\n)*-[A-Za-z]""", find)
+_OPTIONS = "|".join(map(_options, PROGRAMS))
+FINDER = Finder(rf"""(?:{_NAMES})(?:\.exe)?[ ,\\"'`](?:[^\n]|[\\,] *\n)*(?:{_OPTIONS})""", find)

@@ -1,25 +1,16 @@
 """Which shapes are worth putting to which finders. Polars answers that, so that Python sees few shapes."""
 
-from functools import reduce
-from operator import or_
-
 import polars as pl
 
-from emrlens.columns import spaced, uncoloured
+from emrlens.columns import spaced
+from emrlens.events import COLOUR_CODE
 from emrlens.parsers.secrets import name_hints, named, phrases, tokens
 from emrlens.parsers.secrets.finding import FINDERS
 from emrlens.parsers.secrets.parts import REACH, Finder
-from emrlens.parsers.secrets.views import NAMED_ESCAPE, NUMBERED_ESCAPE
 
-# Only decoding can show what these hold, so they are put to every finder.
-_ENCODED = (
-    rf"{name_hints.NAME_ENDING} ?(?:{NUMBERED_ESCAPE}|{NAMED_ESCAPE})"
-    r"|%0[Aa]%0[Ff]%0[Ff][A-Za-z0_.-]*%0[Aa][^ \t\n]*%00"
-)
-_OTHER_FINDERS = [finder for finder in FINDERS if finder is not named.FINDER]
-# One regex for all hints has more states than polars keeps, and takes longer than these three together.
-_NAMED_HINTS = f"{named.FINDER.hint}|{_ENCODED}"
-_OTHER_HINTS = tokens.FINDER.hint, "|".join(finder.hint for finder in _OTHER_FINDERS if finder is not tokens.FINDER)
+# One regex for all hints has more states than polars keeps, and takes longer than this one and that of the tokens together.
+_HINTS_BUT_TOKENS = "|".join(finder.hint for finder in FINDERS if finder is not tokens.FINDER)
+_COLOURS = rf"{COLOUR_CODE}|\\+u000[bB]\[[0;]*[mK]"
 _MOST_REMEMBERED = 100_000
 _NEVER_SEEN_AGAIN = 20_000  # So many new shapes in one batch are requests, or have random ids.
 
@@ -39,21 +30,19 @@ class CleanShapes:
 
 
 def has_hint(shapes: pl.Series) -> pl.Series:
-    return _matches_any(_plain(shapes), _NAMED_HINTS, *_OTHER_HINTS)
+    shapes = _plain(shapes)
+    return (shapes.str.contains(tokens.FINDER.hint) | shapes.str.contains(_HINTS_BUT_TOKENS)).fill_null(False)
 
 
 def finders_by_shape(shapes: pl.Series, numbers: pl.Series) -> dict[int, list[Finder]]:
     """For those shapes with these numbers that have any hint, the finders whose hints they have."""
-    chosen = pl.DataFrame({"number": numbers, "shape": _plain(shapes.gather(numbers))})
-    with_names, others = _having(chosen, _NAMED_HINTS), _having(chosen, *_OTHER_HINTS)
-    finders_of: dict[int, list[Finder]] = {}
-    for finder in _OTHER_FINDERS if others.height else ():
-        for number in _having(others, finder.hint)["number"]:
+    if (numbers := numbers.filter(has_hint(shapes.gather(numbers)))).is_empty():
+        return {}
+    hinted = _plain(shapes.gather(numbers))
+    finders_of = {number: [named.FINDER] for number in numbers.filter(name_hints.has_name(hinted))}
+    for finder in FINDERS:
+        for number in () if finder is named.FINDER else numbers.filter(hinted.str.contains(finder.hint)):
             finders_of.setdefault(number, []).append(finder)
-    if with_names.height:
-        for number in with_names["number"].filter(name_hints.has_name(with_names["shape"])):
-            finders_of.setdefault(number, []).append(named.FINDER)
-        finders_of |= {number: list(FINDERS) for number in _having(with_names, _ENCODED)["number"]}
     return finders_of
 
 
@@ -64,12 +53,5 @@ def may_end_in_secret(shapes: pl.Series) -> pl.Series:
 
 
 def _plain(shapes: pl.Series) -> pl.Series:
-    return uncoloured(spaced(shapes))
-
-
-def _having(shapes: pl.DataFrame, *regexes: str) -> pl.DataFrame:
-    return shapes.filter(_matches_any(shapes["shape"], *regexes))
-
-
-def _matches_any(shapes: pl.Series, *regexes: str) -> pl.Series:
-    return reduce(or_, map(shapes.str.contains, regexes)).fill_null(False)
+    shapes = spaced(shapes)
+    return shapes.str.replace_all(_COLOURS, "") if shapes.str.contains(r"\x1b|u000[bB]\[").any() else shapes

@@ -12,14 +12,10 @@ from typing import NamedTuple
 from emrlens.events import COLOUR_CODE, HARD_SPACE
 from emrlens.parsers.secrets.parts import OTHER_DOUBLE_QUOTE, OTHER_SINGLE_QUOTE, Secret
 
-# These match the shapes of escapes whose digits say which character they stand for.
-NUMBERED_ESCAPE = r"(?:%0[0A-Fa-f]|\\u000[0A-Fa-f]|&#x?0[0A-Fa-f]*;)"
-NAMED_ESCAPE = "&(?:quot|apos|amp|lt|gt|nbsp);"
-
 # Each choice starts with a plain character, which lets Python pass quickly over the others.
 _MARKUP = re.compile(
     rf"({COLOUR_CODE}|&(?:amp;)?(?:quot|apos|lt|gt|nbsp|#[0-9]{{2,3}}|#x[0-9A-Fa-f]{{2}});|&amp;"
-    r"|\\(?<!\\\\)\\*+u00(?:1[bB]\[[0-9;]*m|[2-7][0-9A-Fa-f])"
+    r"|\\(?<!\\\\)\\*+u00(?:1[bB]\[[0-9;]*[mK]|[2-7][0-9A-Fa-f])"
     # A shell and CSV write a quote within a quoted text like this.
     r"""|''?(?:\\'|"'")''?|""(?<!["\\]"")(?=\w)|""(?<=\w"")(?!"))"""
 )

@@ -58,8 +58,8 @@ def _with_state(run: Run, step: Any, path: str) -> None:
         details = status.get("FailureDetails", {})
         text = masked_text(details.get("Message") or details.get("Reason") or "FAILED").partition("\n")[0]
         summary, fix = "EMR says that it failed, and its logs have not arrived.", "Run this again with --wait 10m."
-        if own := step.get("LogUri"):  # it takes the place of the cluster's
-            fix = f"EMR sends its logs to {masked_text(own)}. Run why on that folder, with --wait 10m if they are not there yet."
+        if own := masked_text(step.get("LogUri", "")):  # it takes the place of the cluster's
+            fix = f"EMR sends its logs to {own}. Run why on that folder, with --wait 10m if they are not there yet."
         run.cause = Cause("unknown", summary, fix, "low", text, path, 1, "no-evidence", missing="the step's own logs")
     else:
         text = masked_text(status.get("StateChangeReason", {}).get("Message") or status["State"])

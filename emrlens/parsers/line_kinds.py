@@ -102,21 +102,22 @@ def _bits(*flags: pl.Expr) -> pl.Expr:
 
 
 _KIND = pl.col("kind")
-_IS_HEADERLESS = _KIND.is_in([Kind.PLAIN, Kind.INDENTED])
+_headerless_has = pl.col("headerless").str.contains
+_leader_has = pl.col("may_lead").str.contains  # It is null unless a secret can go on below the line.
 # Each way in which a line can lead into the next: what the one must be, and what the other.
 _ANNOUNCEMENTS = (
     (_KIND == Kind.HEADER, _KIND.is_in([Kind.EXCEPTION, Kind.WORDY_EXCEPTION])),
     (pl.col("alarming") | pl.col("introduces"), _KIND.is_in([Kind.TRACEBACK, Kind.PYTHON_FRAME])),
     (_has(f"^{JAVA_LOGGING_TIME.regex}"), _has(f"^(?:{LEVEL_WORD}):")),
     # A value stays with its name, which says whether it is a secret.
-    (_has(secret_lines.IS_FIELD), _IS_HEADERLESS & _has(secret_lines.IS_OTHER_FIELD)),
-    (_has(secret_lines.AWAITS_VALUE), _IS_HEADERLESS & _has(secret_lines.IS_VALUE)),
-    (_has(secret_lines.GOES_ON), _IS_HEADERLESS & _has(secret_lines.IS_ARGUMENT)),
+    (_leader_has(secret_lines.IS_FIELD), _headerless_has(secret_lines.IS_OTHER_FIELD)),
+    (_leader_has(secret_lines.AWAITS_VALUE), _headerless_has(secret_lines.IS_VALUE)),
+    (_leader_has(secret_lines.GOES_ON), _headerless_has(secret_lines.IS_ARGUMENT)),
 )
 # Each kind of block that a secret can fill: the line that opens it, and the lines that go on with it.
 _BLOCKS = (
-    (_has(secret_lines.OPENS_KEY), _has(secret_lines.CONTINUES_KEY)),
-    (_has(secret_lines.OPENS_BLOCK), _has(r"^[ \t]")),
+    (_leader_has(secret_lines.OPENS_KEY), _has(secret_lines.CONTINUES_KEY)),
+    (_leader_has(secret_lines.OPENS_BLOCK), _has(r"^[ \t]")),
 )
 _OPENS, _CONTINUES = (_bits(*flags) for flags in zip(*_BLOCKS, strict=True))
 _LEADS, _FOLLOWS = (_bits(*flags) for flags in zip(*_ANNOUNCEMENTS, strict=True))
@@ -184,6 +185,10 @@ class Classifier:
         for stage in self._kinds:
             if (left := new["kind"].is_null().arg_true()).len():
                 new = new.with_columns(new["kind"].scatter(left, new[left].select(stage).to_series()))
+        new = new.with_columns(
+            headerless=pl.when(_KIND.is_in([Kind.PLAIN, Kind.INDENTED])).then("shape"),
+            may_lead=only_with(secret_lines.MAY_LEAD, pl.col("shape")),
+        )
         traits = new.select(
             "kind",
             leads=_LEADS,

@@ -36,7 +36,10 @@ _NAME_LABEL = (
     r"(?:[Nn]ame|[Kk]ey|NAME|KEY|[Pp]roperty|[Vv]ariable|[Ss]etting|[Pp]aram(?:eter)?|[Hh]eader|[Tt]ype|\bk|\bid)"
 )
 _BETWEEN = rf"{QUOTE}?[,;]?{GAP}*+"
-_OTHER_FIELD = rf"{QUOTE}?(?!\w{{0,20}}(?i:name|key|value)\b)\w{{1,20}}+{_TIE}(?:{QUOTE}[\w.:/ -]{{0,80}}+|[\w.:/-]{{1,80}}+){_BETWEEN}"
+_OTHER_FIELD = (
+    rf"{QUOTE}?(?!\w{{0,20}}(?i:name|key|value)\b)\w{{1,20}}+{_TIE}"
+    rf"(?:{QUOTE}[\w.:/ -]{{0,80}}+|[\w.:/-]{{1,80}}+){_BETWEEN}"
+)
 _LABELLED = re.compile(rf"{_NAME_LABEL}(?:{_TIE}| )[bu]?{QUOTE}?[\w/:-]*$")
 _VALUE_AFTER = re.compile(rf"{_BETWEEN}(?:{_OTHER_FIELD}){{0,2}}?(?:with )?{_VALUE_LABEL}")
 _VALUE_WITHIN = re.compile(
@@ -80,7 +83,8 @@ def _labelled_value(name: Name, label: re.Match[str]) -> Iterator[Secret]:
 
 
 _BELOW = re.compile(
-    rf"{QUOTE}?(?: is)?{BLANK}*+[:=]{BLANK}*+(?:(?P<block>[|>][+-]?)|\\|\()?{BLANK}*+{LINE_BREAK}(?P<indent>{BLANK}*+)(?:- )?"
+    rf"{QUOTE}?(?: is)?{BLANK}*+[:=]{BLANK}*+(?:(?P<block>[|>][+-]?)|\\|\()?"
+    rf"{BLANK}*+{LINE_BREAK}(?P<indent>{BLANK}*+)(?:- )?"
 )
 _BLOCK_LINE = re.compile(rf"(?P<indent> *+)(?P<text>(?:[^\n\r\\\"]|\"(?![,}}]))*+)(?:{LINE_BREAK})?")
 

@@ -45,7 +45,8 @@ def secrets_of(text: str, finders: Sequence[Finder] = FINDERS, *, is_cut: bool =
 
 
 def with_masks(text: str, secrets: Iterable[Secret]) -> str:
-    parts, position = [], 0
+    parts: list[str] = []
+    position = 0
     for start, end, quote in secrets:
         parts += text[position:start], quote, MASK, quote
         position = end

@@ -9,7 +9,8 @@ from emrlens.parsers.secrets.values import read_value, secret_in, secrets_at
 
 _OPENING = rf"(?:\[|List\()?[bu]?{QUOTE}?"
 _SCHEME = re.compile(
-    rf"{_OPENING}(?P<scheme>[A-Za-z][\w-]{{0,30}})(?: ++|(?<=Bearer)\+|(?<=Basic)\+)(?P<account>[\w-]{{1,60}}:(?=[\w+/]{{8}}))?"
+    rf"{_OPENING}(?P<scheme>[A-Za-z][\w-]{{0,30}})(?: ++|(?<=Bearer)\+|(?<=Basic)\+)"
+    rf"(?P<account>[\w-]{{1,60}}:(?=[\w+/]{{8}}))?"
 )
 _PARAMETER = re.compile(rf"[ ,&]*([A-Za-z_-]{{1,40}})=(?={QUOTE}?[\w/+*])")
 _SECRET_PARAMETERS = ("response", "signature", "mac", "sig", "token", "proof", "p")

@@ -33,3 +33,5 @@ CONTINUES_KEY = (
     rf"|(?:Proc-Type|DEK-Info|^Version|^Comment): [^ ]+(?: [^ ]+)?$|-----END [A-Z0 ]+-----[\"']?{_END}"
 )
 OPENS_BLOCK = rf"{_NAME}{_QUOTE}:[ \t]*[|>][+-]?{_END}"
+
+MAY_LEAD = "|".join((AWAITS_VALUE, GOES_ON, IS_FIELD, OPENS_KEY, OPENS_BLOCK))

@@ -15,9 +15,15 @@ NAME_ENDING = f"(?:{_CLEAR}|{_VAGUE})"  # This matches from the stem of a name t
 _QUOTES = f"{QUOTES}\u201c\u201d\u2018\u2019"
 # A quoted name that ends its line is mostly an item of a YAML list, unless it is an option or a label follows.
 _CLOSING_QUOTE = rf"""[{_QUOTES}](?:[^\n]|\n[ \t]*[A-Za-z"]|$)"""
-_SIGN = rf"(?:[ \t]*[=:,>|\r\n\\<\])]|[ \t]+[{_QUOTES}]|{_CLOSING_QUOTE}| ?(?:%0|&[#a-z])| ->| \.\.|\((?:[bu]?[%&{_QUOTES}]|[ \t\n\\]))"
+_SIGN = (
+    rf"(?:[ \t]*[=:,>|\r\n\\<\])]|[ \t]+[{_QUOTES}]|{_CLOSING_QUOTE}"
+    rf"| ?(?:%0|&[#a-z])| ->| \.\.|\((?:[bu]?[%&{_QUOTES}]|[ \t\n\\]))"
+)
 # Only a setting or an option is tied to its value by a space alone.
-_TIED = rf"(?:{NAME_ENDING}(?:{_SIGN}|[_.-][A-Za-z0_.-]*[ \t])|[_.-][A-Za-z0]*{NAME_ENDING}[ \t]|-[A-Za-z0]*{NAME_ENDING}[{_QUOTES}])"
+_TIED = (
+    rf"(?:{NAME_ENDING}(?:{_SIGN}|[_.-][A-Za-z0_.-]*[ \t])"
+    rf"|[_.-][A-Za-z0]*{NAME_ENDING}[ \t]|-[A-Za-z0]*{NAME_ENDING}[{_QUOTES}])"
+)
 HINT = rf"(?:{_TIED}|{_CLEAR}[ \t])"
 _WHOLE_NAME = rf"(?:[A-Za-z]+ )??[A-Za-z0_.-]*{HINT}"
 
@@ -56,7 +62,7 @@ def has_name(shapes: pl.Series) -> pl.Series:
 
 
 def _least_look(found: str) -> Look:
-    """The first characters can be those of an escape such as \\n, and the word before "key" can make it plainly secret."""
+    """A name can start with the end of an escape such as \\n, and the word before "key" can make it secret."""
     word_before, name = re.findall(r"(?:(\w+) (?=-*\w))?((?:[\w.]|-(?!>))*)", found)[0]
     name = name.rstrip(".")
     unescaped = re.sub("^(?:[nrt]|(?:u00)?0+[A-Fa-f])", "", name)

@@ -77,8 +77,8 @@ def look_needed(name: str, words_before: str = "") -> Look:
         look = Look.ANY
     is_variable = name.isupper() and len(before) > 1  # LOAD_DB_PASSWORD is that of a database for loading.
     if before and not is_variable and not WORDS["asks"].isdisjoint(words_of(name.rpartition(".")[2])[:1]):
-        look = max(look, Look.COMPLEX if word in _PASSWORDS or name.isupper() else Look.RANDOM_CASE)
-    if word == "sig" and after:
+        look = max(look, Look.COMPLEX if word in _PASSWORDS or name.isupper() else Look.NEVER)
+    if (word == "sig" and after) or (word in ("auth", "session") and not WORDS["same"].issuperset(after)):
         return Look.NEVER
     if not WORDS["same"].issuperset(after):
         look = harder(look, 1 if word in _PASSWORDS or name.isupper() else 2)

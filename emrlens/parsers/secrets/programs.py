@@ -73,4 +73,4 @@ def _after_option(view: str, option: re.Match[str], program: dict[str, Any]) -> 
 
 _NAMES = "|".join(program["names"] for program in PROGRAMS)
 _OPTIONS = "|".join(map(_options, PROGRAMS))
-FINDER = Finder(rf"""(?:{_NAMES})(?:\.exe)?[ ,\\"'`](?:[^\n]|[\\,] *\n)*(?:{_OPTIONS})""", find)
+FINDER = Finder(rf"""(?:{_NAMES})(?:\.exe)?(?:[ ,\\"'`](?:[^\n]|[\\,] *\n)*)?(?:[ \t\n"'`;]|\\n)(?:{_OPTIONS})""", find)

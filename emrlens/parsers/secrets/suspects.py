@@ -8,7 +8,7 @@ from emrlens.parsers.secrets import name_hints, named, phrases, tokens
 from emrlens.parsers.secrets.finding import FINDERS
 from emrlens.parsers.secrets.parts import REACH, Finder
 
-# One regex for all hints has more states than polars keeps, and takes longer than this one and that of the tokens together.
+# With the tokens in it too, this regex would have more states than polars keeps, and be several times slower.
 _HINTS_BUT_TOKENS = "|".join(finder.hint for finder in FINDERS if finder is not tokens.FINDER)
 _COLOURS = rf"{COLOUR_CODE}|\\+u000[bB]\[[0;]*[mK]"
 _MOST_REMEMBERED = 100_000

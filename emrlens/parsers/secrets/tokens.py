@@ -37,5 +37,5 @@ def find(view: str, is_cut: bool) -> Iterator[Secret]:
 
 
 _STARTS = "|".join(f"{token.get('after', '')}{token.get('start', '')}" for token in TOKENS)
-_HINT = rf"(?:^|[^A-Za-z]|\\[nrt]|[%u]0+[A-Fa-f])(?:{_STARTS})[A-Za-z0_+/=.~-]{{4}}"
+_HINT = rf"(?:^|[^A-Za-z0]|\\[nrt]|[%u]0+[A-Fa-f]?)(?:{_STARTS})[A-Za-z0_+/=.~-]{{4}}"
 FINDER = Finder(_HINT, find)

@@ -14,19 +14,19 @@ _HARMLESS = re.compile(
             r"(?i:[\W_]*(?:redacted|hidden|masked|removed)\b.*)",
             # It stands for a value.
             r"\$(?:[A-Z_][A-Z0_]*|[a-z_][A-Za-z_]*|0)|\$[{(].*|\{\{.*|[#%@]\{.*|\{[A-Za-z_.]*0?\}|\{[a-z_.]+[\[(].*",
-            r"%(?:\(\w+\))?[sdrv]|%[A-Z_]+%|:[a-z_]+|<[A-Za-z_][A-Za-z_ .'-]*(?:>|[ .].*)?|__[A-Z_]+__|![A-Z][a-z]+",
+            r"%(?:\(\w+\))?[sdrv]|%[A-Z_]+%|[:@][a-z_]+|<[A-Za-z_][A-Za-z_ .'-]*(?:>|[ .].*)?|__[A-Z_]+__|![A-Z][a-z]+",
             r"(?i:your[_-][a-z_-]+)|(?:env|file|vault|ssm|secretsmanager|secret|ref|kms):[\w/][\w/.:#-]*",
             # It says where something is.
             r"arn:[\w-]+:.*|[a-z][a-z0+.-]*://.*|jdbc:.*|(?:file|classpath|hdfs|dbfs):/.*|[A-Z]:\\.*|alias/[\w/-]+",
             r"(?:~|\.\.?)?/(?:\.?[a-z]{3}[a-z0_.-]*|[a-z]{1,2}0*(?=/[a-z0_.-]*(?:/|$))|Users|Volumes)(?:/[\w.=@:,*$%{}/-]*)?|projects/[\w-]+/.*",
             r"[\w./=-]+\.(?:pem|key|jks|jceks|p0+|pfx|keytab|crt|json|txt|csv|ya?ml|xml|conf|properties|parquet|gz|jar)",
-            r"A[KS]IA[A-Z0]{16}(?:/0{8}/.*)?|(?:application|appattempt|container|attempt|job|task)_[e0_mr]+",
+            r"A[KS]IA[A-Z0]{16}(?:(?:/|%0F)0{8}.*)?|(?:application|appattempt|container|attempt|job|task)_[e0_mr]+",
             r"0{4}-00-00(?:[T ][0:.,+Z-]+)?|0{1,3}(?:\.0{1,3}){3}(?::0+)?|ip-0[\w.:-]+",
             # It is a class, an object, an error's code or a type.
             rf"(?:{_NAME}\.)*[A-Z][A-Za-z0]*(?:Exception|Error|Provider|Denied|NotFound)(?:[:($].*)?",
             r"(?:[a-z][a-z0_]*\.){2,}[A-Z][\w$]*(?:[:@(].*)?|\[+[BC]@[0a-f]+|(?:[A-Z]+[a-z$]+){2,}@(?=0*[a-f])[0a-f]{7,8}",
             r"(?i:(?:var)?char0?|nvarchar|decimal|string|text|binary|struct|array|map|optional)[(<\[#].*",
-            r"(?:SHA0+|sha0+|MD0):.*|ssh-(?:rsa|ed0+|dss)\b.*|-----BEGIN.*",
+            r"[a-z]*(?:[Ii]d|[Nn]ame|[Tt]ype|[Kk]ind)=[^=].*|(?:SHA0+|sha0+|MD0):.*|ssh-(?:rsa|ed0+|dss)\b.*|-----BEGIN.*",
         )
     ),
     re.DOTALL,

@@ -30,6 +30,7 @@ def option(name: Name) -> Iterator[Secret]:
     if not value.quote:
         is_usage = value.text.isupper() and value.text.lower() in name.text.lower().replace("-", "_")
         is_other_line = re.search(f"{LINE_BREAK}[^<]*$", tie["gap"]) and not ends_line(name.view, value)
+        is_usage = is_usage or ("," in tie["gap"] and value.text.isalpha() and not re.search(r"[(\[]", name.before))
         if tie["quote"] or is_usage or is_other_line or is_sentence_word(value.text) or value.start > tie.end():
             return
     is_plain = name.text.lstrip("-") in ("token", "pass", "pw")
@@ -45,6 +46,8 @@ def pair(name: Name) -> Iterator[Secret]:
     """("name", "value") as a tuple or the arguments of a call, and (name,value) as Scala prints it."""
     tie, is_quoted = name.after(_SECOND_ITEM), name.before.endswith(tuple(QUOTES))
     if not tie or not (value := _value_after(name, tie)) or not is_quoted == bool(tie["quote"]) == bool(value.quote):
+        return
+    if value.text in WORDS["about"] or value.text in WORDS["uses"]:  # It is the name of the next column or key.
         return
     opening = _OPENS_PAIR.search(name.view[max(name.start - 60, 0) : name.start])
     if opening and opening[1].lower() not in WORDS["takes_names"] and _CLOSES_PAIR.match(name.view, value.end):

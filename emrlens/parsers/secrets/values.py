@@ -17,7 +17,7 @@ class Value(NamedTuple):
 
 # A Python prefix, a list or a wrapper can come before the value itself.
 _OPENING = re.compile(
-    rf"(?:(?:Some|Optional|Secret[A-Za-z]*|List|Array|Seq)[(\[]|\[{GAP}*+(?={QUOTE})|\[(?=[^\s\[\]{{,]+\]))?"
+    rf"(?:(?:Some|Optional|Secret(?:Str|String|Bytes)?|List|Array|Seq)[(\[]|\[{GAP}*+(?={QUOTE})|\[(?=[^\s\[\]{{,]+\]))?"
     rf"(?:(?:[bruNE$]|rb)?(?P<quote>\"\"\"|'''|{QUOTE}))?"
 )
 _NEXT_ITEM = re.compile(rf"{QUOTE},{GAP}*+(?={QUOTE})")
@@ -44,7 +44,7 @@ _STRUCTURE = re.compile(
 _ENDS_KEY = re.compile(r'\\*" ?:')
 _ENDS_LINE = re.compile(rf"{QUOTE}?[,;)|]? *+\\?(?:{LINE_BREAK}|\Z|\")")
 _CODE = re.compile(
-    r"(?:[a-z_][A-Za-z_]*+0?|[A-Z][a-z]{2}[A-Za-z]*+)(?:\.[A-Za-z_]\w*+)*+[(\[](?:[A-Za-z_.=]*+(?:[,)\]].*)?)"
+    r"(?:[a-z_][A-Za-z_]*+0?|[A-Z][a-z]{2}[A-Za-z]*+)(?:\.[A-Za-z_]\w*+)*+[(\[](?:[A-Za-z_.]*+(?:[,)\]].*|=.*)?)"
     r"|(?:self|this|args|os|settings|config|conf|cfg|conn|options|opts|params)\.[A-Za-z_.]+"
 )
 _INNER_QUOTE = re.compile(r"''(?=\w)")  # SQL writes a quote within a string twice.

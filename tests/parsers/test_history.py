@@ -74,7 +74,7 @@ def test_settings_are_fields_and_their_secrets_are_masked(lens, logs):
     write(logs / "old", f'Job JOBID="{JOB}" JOBNAME="import password\\=hunter22" .\n')
     lens.ingest(write(logs / "events", json_lines(SPARK)).parent)
     [setting] = lens.search(f"application:{APPLICATION} fields.setting:mapreduce.job.name").to_dicts()
-    assert (json.loads(setting["fields"])["value"], setting["time"]) == ("a & b", at("2025-03-01T04:00"))
+    assert (json.loads(setting["fields"])["value"], setting["time"]) == ("a & b", at("2025-03-01T04:00:12.500"))
     assert lens.count("fields.record:EnvironmentUpdate fields:4g") == 1
     assert b"hunter22" not in store_bytes(lens)
 

@@ -7,7 +7,7 @@ from emrlens.parsers.secrets.looks import is_sentence_word
 from emrlens.parsers.secrets.names import look_needed
 from emrlens.parsers.secrets.parts import BLANK, LINE_BREAK, QUOTE, QUOTES, REACH, WORDS, Look, Secret
 from emrlens.parsers.secrets.ties import Name
-from emrlens.parsers.secrets.values import Value, is_code, read_value, secret_in, starts_no_value
+from emrlens.parsers.secrets.values import Value, ends_line, is_code, read_value, secret_in, starts_no_value
 
 _ASSIGNMENT = re.compile(
     rf"(?P<quote>{QUOTE})?(?:[\])]| \[[\w*]*\]| \([\w ]{{1,20}}\))?(?:: ?(?:str|String)(?= =))?"
@@ -15,6 +15,7 @@ _ASSIGNMENT = re.compile(
     r"(?:(?<= )(?:&[a-z_]+|!!?[a-z]+) (?=\S))?"  # YAML can have an anchor or a tag here.
 )
 _OPENS_QUOTED_NAME = re.compile(rf"[{QUOTES}](?:[\w/:.$-]+ ?){{0,1}}+(?:[\w-]++ ){{0,3}}$")
+_LISTED_HEADER = re.compile(r"\[[\w-]+ \S")  # Java prints the values of a header as a list.
 _JSON_NUMBER = re.compile(r"-?0+(?:\.0+)?(?:[eE][+-]?0+)?(?=\s*(?:[,}\]]|\\+[nr]|\Z))")
 
 
@@ -27,6 +28,9 @@ def assignment(name: Name) -> Iterator[Secret]:
     json_quote = tie["quote"] if tie["quote"] and tie["quote"].endswith('"') and tie["sign"].endswith(":") else ""
     if json_quote and (number := _JSON_NUMBER.match(view, start, start + REACH)):
         yield from (secret._replace(quote=json_quote) for secret in secret_in(view, *number.span(), name.needed))
+        return
+    if name.ends_with("authorization") and _LISTED_HEADER.match(view, start):
+        yield from name.secrets_at(start, name.needed)
         return
     if starts_no_value(view, start, may_be_in_string=not tie["quote"]):
         return
@@ -52,7 +56,9 @@ def _bare_secrets(name: Name, tie: re.Match[str], value: Value) -> Iterator[Secr
         return
     starts_line = not name.before.strip(" \t-") and tie["space"]
     is_variable = name.text.isupper() and not tie["sign"].endswith(":")
-    for secret in name.secrets_at(start, name.needed_in_setting(value.text) if is_variable else name.needed):
+    is_yaml = starts_line and name.text.lower() in ("pass", "pw", "token") and ends_line(view, value)
+    needed = name.needed_in_setting(value.text) if is_variable or is_yaml else name.needed
+    for secret in name.secrets_at(start, needed):
         # In YAML and in a properties file, a value runs to the end of its line.
         rest = starts_line and secret.start == start and _REST_OF_LINE.match(view, secret.end, secret.end + REACH)
         yield secret._replace(end=rest.end()) if rest else secret

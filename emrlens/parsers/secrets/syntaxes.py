@@ -78,7 +78,7 @@ _LINK = (
     r"|(?: [a-z]+){0,2}(?: (?:is|was|to|as|value|-|==):?|(?<=[a-z]) [a-z]+:)"
 )
 _SPACE = re.compile(rf"(?P<quote>{QUOTE})?(?P<link>{_LINK})?(?:{BLANK}++(?:\| +)?|\|)(?![=:|]|->)")
-_STARTS_SETTING = re.compile(r'(?:^|[:\]>-] |")[\s|]*+(?:(?i:set|env|setenv) )?$| login \S+ $')
+_STARTS_SETTING = re.compile(r'(?:^|[:\]>-] |")[\s|]*+(?:(?i:set|env|setenv) )?$| login \S+ $| set $')
 
 
 def spaced(name: Name) -> Iterator[Secret]:

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from emrlens.events import BYTE_ORDER_MARK, COLOUR_CODE, HARD_SPACE
+from emrlens.events import BYTE_ORDER_MARK, COLOUR_CODE, HARD_SPACE, HISTORY_FIELDS
 
 _MARK = f"(?m)^{BYTE_ORDER_MARK}"  # within a line, it may be what an error is about
 
@@ -44,6 +44,26 @@ def distinct(values: pl.Series) -> tuple[pl.Series, pl.Series]:
     firsts = rows.select(pl.col("row").first().over("value")).to_series()
     is_first = firsts == rows["row"]
     return values.filter(is_first), (is_first.cum_sum() - is_first.cast(pl.UInt32))[firsts]
+
+
+def spread(some: pl.DataFrame, count: int) -> list[pl.Series]:
+    """Columns of `count` rows, null except in the rows that `some` names."""
+    if some.is_empty():
+        return some.drop("row").clear(count).get_columns()
+    source = pl.repeat(None, count, dtype=pl.UInt32, eager=True)
+    source.scatter(some["row"], pl.int_range(some.height, dtype=pl.UInt32, eager=True))
+    return [column.gather(source) for column in some.drop("row")]
+
+
+def merged_objects(outer: pl.Series, inner: pl.Series) -> pl.Series:
+    """Of two columns of JSON objects, either of which may be null. A key that both have takes the inner value.
+
+    A record of history stays as it is, since it is known by how its fields start.
+    """
+    is_sound = outer.str.json_path_match("$").is_not_null() if inner.null_count() < len(inner) else outer.is_null()
+    both = outer.str.strip_chars_end().str.strip_suffix("}") + "," + inner.str.strip_chars_start().str.strip_prefix("{")
+    can_merge = (is_sound & ~inner.str.starts_with(HISTORY_FIELDS)).fill_null(False)
+    return both.zip_with(can_merge, inner.fill_null(outer)).alias(inner.name)
 
 
 def as_lines(texts: pl.Series) -> bytes:

@@ -73,6 +73,10 @@ def restore(shapes: pl.Series, digits: pl.Series) -> pl.Series:
     return rows.select(text=whole.bin.slice(_START, _LENGTH).cast(pl.String)).to_series()
 
 
+def _count_digits(shapes: pl.Series) -> pl.Series:
+    return shapes.str.count_matches("0", literal=True)
+
+
 class Blinded(NamedTuple):
     """A regex that matches the shape of every text that the original regex matches."""
 
@@ -134,26 +138,65 @@ class ShapedTexts:
         if not (self.shapes.str.len_bytes() > characters).any():
             return self
         shapes = self.shapes.str.head(characters)
-        digit_counts = shapes.str.count_matches("0", literal=True).gather(self.shape_numbers)
+        digit_counts = _count_digits(shapes).gather(self.shape_numbers)
         digits = pl.select(pl.lit(self.digits).str.head(pl.lit(digit_counts))).to_series()
         return ShapedTexts(shapes, self.shape_numbers, digits)
 
     def replaced(self, rows: pl.Series, texts: list[str]) -> "ShapedTexts":
         """With other texts in these rows. The old shapes are gone, unless another row has them."""
-        new = ShapedTexts.of(pl.Series(texts, dtype=pl.String))
-        shapes = pl.concat([self.shapes, new.shapes])
-        new_numbers = pl.int_range(len(self.shapes), len(shapes), dtype=pl.UInt32, eager=True)
-        numbers = self.shape_numbers.clone().scatter(rows, new_numbers)
+        return self.with_rows(rows, ShapedTexts.of(pl.Series(texts, dtype=pl.String))).compacted()
+
+    def with_rows(self, rows: pl.Series, new: "ShapedTexts") -> "ShapedTexts":
+        """With other texts in these rows. Their shapes are added after the present ones."""
+        numbers = self.shape_numbers.clone().scatter(rows, new.shape_numbers + len(self.shapes))
         digits = pl.concat([self.digits, new.digits])
         source = pl.int_range(len(self.digits), dtype=pl.UInt32, eager=True)
         source.scatter(rows, pl.int_range(len(self.digits), len(digits), dtype=pl.UInt32, eager=True))
-        return ShapedTexts(shapes, numbers, digits.gather(source)).compacted()
+        return ShapedTexts(pl.concat([self.shapes, new.shapes]), numbers, digits.gather(source))
+
+    def taken(self, rows: pl.Series) -> "ShapedTexts":
+        """These rows, with all the shapes."""
+        return ShapedTexts(self.shapes, self.shape_numbers.gather(rows), self.digits.gather(rows))
+
+    def sliced(self, starts: pl.Series, lengths: pl.Series | None) -> "ShapedTexts":
+        """A part of each text, given in characters for each shape. Without a length, it goes on to the end."""
+        shapes = self.shapes.str.slice(pl.lit(starts), None if lengths is None else pl.lit(lengths))
+        counts = (_count_digits(part)[self.shape_numbers] for part in (self.shapes.str.head(pl.lit(starts)), shapes))
+        return ShapedTexts(shapes, self.shape_numbers, self.digits.str.slice(*map(pl.lit, counts)))
+
+    def lines(self) -> "tuple[ShapedTexts, pl.Series]":
+        """Every line of every text, and the row that each is from."""
+        split_shapes = self.shapes.str.split("\n")
+        counts, shapes = split_shapes.list.len(), split_shapes.explode()
+        firsts, within = counts.cum_sum() - counts, _count_digits(shapes).cast(pl.Int64)
+        own_counts = counts[self.shape_numbers]
+        rows = pl.int_range(len(self.digits), dtype=pl.UInt32, eager=True).repeat_by(own_counts).explode()
+        own_firsts = firsts[self.shape_numbers][rows]
+        places = pl.int_range(len(rows), dtype=pl.UInt32, eager=True) - (own_counts.cum_sum() - own_counts)[rows]
+        places, before = own_firsts + places, within.cum_sum() - within
+        digits = self.digits[rows].str.slice(pl.lit(before[places] - before[own_firsts]), pl.lit(within[places]))
+        shapes, numbers = distinct(shapes)
+        return ShapedTexts(shapes, numbers[places], digits), rows
+
+    def joined(self, groups: pl.Series, separator: str) -> "ShapedTexts":
+        """One text for each group of rows. The groups are numbered from 0, in the order of their first rows."""
+        firsts = self.taken(groups.is_first_distinct().arg_true())
+        rows = pl.DataFrame({"group": groups, "number": self.shape_numbers, "digits": self.digits})
+        if (rows := rows.filter(groups.is_duplicated())).is_empty():
+            return firsts
+        wholes = rows.with_columns(shape=self.shapes[rows["number"]]).group_by("group").agg("shape", "digits")
+        shapes, numbers = distinct(wholes["shape"].list.join(separator))
+        return firsts.with_rows(wholes["group"], ShapedTexts(shapes, numbers, wholes["digits"].list.join("")))
 
     def filtered(self, is_kept: pl.Series, spans: pl.DataFrame) -> "tuple[ShapedTexts, pl.DataFrame]":
-        """Some rows, compacted. `spans` has a row for each shape, before and after."""
-        kept = ShapedTexts(self.shapes, self.shape_numbers.filter(is_kept), self.digits.filter(is_kept)).compacted()
-        described = spans.with_columns(shape=self.shapes).unique("shape")
-        return kept, kept.shapes.to_frame("shape").join(described, "shape", maintain_order="left").drop("shape")
+        """Some rows, compacted. `spans` has a row for each shape, before and after.
+
+        Shapes that are alike stay apart where their spans differ.
+        """
+        _, alike = distinct(spans.with_columns(shape=self.shapes).to_struct())
+        examples = alike.is_first_distinct().arg_true()
+        used, numbers = distinct(alike[self.shape_numbers.filter(is_kept)])
+        return ShapedTexts(self.shapes[examples[used]], numbers, self.digits.filter(is_kept)), spans[examples[used]]
 
     def compacted(self) -> "ShapedTexts":
         """With each shape once, and only those in use."""

@@ -1,21 +1,22 @@
 """The logs that a diagnosis can ask for, and the lines in them that tell something."""
 
-import json
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import polars as pl
 
-from emrlens.diagnose.signals import HISTORY, Signal, any_signal
-from emrlens.events import COLOUR_CODE, HARD_SPACE, HISTORY_FIELDS, Origin
+from emrlens.diagnose.sayings import unpacked, with_inner_texts
+from emrlens.diagnose.signals import Signal, any_signal
+from emrlens.events import COLOUR_CODE, HARD_SPACE, Origin
+from emrlens.parsers.headers import INNER
 from emrlens.query.filters import Exists, Filter, OneOf, Or, Regex
 from emrlens.store.protocol import Snapshot, StoredLog
 
 _LAST_LINES = 30
 _COLOUR_CODE = re.compile(COLOUR_CODE)
-_FIELDS = ("time_inferred", "level", "noise", "exception", "text", "fields")
+_FIELDS = ("time_inferred", "level", "noise", "exception", "text", INNER, "fields")
 
 
 class Log(NamedTuple):
@@ -47,6 +48,13 @@ class Line(NamedTuple):
     text: str  # of a structured record, its message and trace
     is_as_written: bool  # so that the rows of its text are lines of the file
     record: dict[str, Any] | None  # the fields of a record of history
+    lines_below: Sequence[int] = ()  # where it is wrapped, how far below `number` each row of its text is written
+
+    def number_of(self, row: int) -> int:
+        """The line of the file that holds a row of its text."""
+        if self.lines_below:
+            return self.number + self.lines_below[min(row, len(self.lines_below) - 1)]
+        return self.number + (row if self.is_as_written else 0)
 
 
 def found(lines: Iterable[Line], signal: Signal) -> Iterator[tuple[Line, re.Match[str]]]:
@@ -127,14 +135,21 @@ class Evidence:
             return lines
         about = {stored.id: (Log.of(stored), stored.lines_before) for stored in logs}
         events = self.snapshot.within(lines, where, _FIELDS, last_lines).select("generation", "line", "time", *_FIELDS)
-        for generation, number, time, inferred, level, noise, exception, text, fields in events.iter_rows():
-            log, before = about[generation]
-            text = (_COLOUR_CODE.sub("", text) if "\x1b" in text else text).replace(HARD_SPACE, " ")
-            said, record = unpacked(text, fields)
-            lines[generation].append(
-                Line(log, before + number, time, not inferred, level, noise, exception, said, said is text, record)
-            )
+        for event in with_inner_texts(events).iter_rows(named=True):
+            log, before = about[event["generation"]]
+            lines[event["generation"]].append(line_of(event, log, before + event["line"]))
         return lines
+
+
+def line_of(event: Mapping[str, Any], log: Log, number: int) -> Line:
+    """Of a row that `with_inner_texts` gave."""
+    text = event["text"]
+    text = (_COLOUR_CODE.sub("", text) if "\x1b" in text else text).replace(HARD_SPACE, " ")
+    said, record = unpacked(text, event["fields"])
+    below = event["lines_below"] if said is text else None
+    is_as_written = said is text and (not below or below == list(range(len(below))))
+    about = (event["time"], not event["time_inferred"], event["level"], event["noise"], event["exception"])
+    return Line(log, number, *about, said, is_as_written, record, () if is_as_written else below or ())
 
 
 def in_order(logs: Iterable[Log]) -> list[Log]:
@@ -145,30 +160,3 @@ def _joined(logs: Iterable[list[Line]]) -> list[Line]:
     """The rotated parts of a log come oldest first."""
     parts = sorted(filter(None, logs), key=lambda part: (part[0].log.stream, part[0].time, part[0].log.path))
     return [line for part in parts for line in part]
-
-
-def unpacked(text: str, fields: str | None) -> tuple[str, dict[str, Any] | None]:
-    """What a record says, and its fields if it is one of history."""
-    if not fields:
-        return text, None
-    keys = json.loads(fields)
-    if fields.startswith(HISTORY_FIELDS) and (HISTORY.search(text) or text.startswith("<property>")):
-        return str(keys.get("error", "")), keys
-    if not isinstance(message := keys.get("msg") or keys.get("message"), str):
-        return text, None
-    return "\n".join([message, *_trace_rows(keys.get("exception") or keys.get("stack_trace"))]), None
-
-
-def _trace_rows(exception: Any) -> list[str]:
-    """A structured log's exception, as Java would print it."""
-    if not isinstance(exception, dict):
-        return [exception] if isinstance(exception, str) else []
-    frames = exception.get("stacktrace")
-    return [
-        f"{exception.get('class')}: {exception.get('msg') or exception.get('message') or ''}",
-        *(
-            f"\tat {frame['class']}.{frame.get('method')}({frame.get('file')}:{frame.get('line')})"
-            for frame in (frames if isinstance(frames, list) else ())
-            if isinstance(frame, dict) and frame.get("class")
-        ),
-    ]

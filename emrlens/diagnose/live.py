@@ -6,21 +6,26 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import polars as pl
+
 from emrlens.diagnose import signals
 from emrlens.diagnose.applications import Application, started_in
 from emrlens.diagnose.attempts import Attempt
 from emrlens.diagnose.bootstrap import ACTION_FAILED, PUPPET_ERROR
 from emrlens.diagnose.catalogue import Catalogue
-from emrlens.diagnose.evidence import Evidence, Line, Log, unpacked
+from emrlens.diagnose.evidence import Evidence, Log, line_of
 from emrlens.diagnose.explanation import explained
 from emrlens.diagnose.findings import Finding, best
 from emrlens.diagnose.model import Cause
 from emrlens.diagnose.report import Inquiry
+from emrlens.diagnose.sayings import with_inner_texts
 from emrlens.diagnose.sorting import DAEMON, is_loose
 from emrlens.diagnose.statements import statement
 from emrlens.diagnose.subjects import Subject
 from emrlens.diagnose.task_causes import TaskReasoning
 from emrlens.events import Origin
+from emrlens.parsers.headers import INNER
+from emrlens.parsers.wrappers.inner import inner_texts
 from emrlens.query.filters import IS_ERROR, And, Contains, Exists, Filter, Or, Regex
 from emrlens.store.protocol import Snapshot
 
@@ -120,11 +125,12 @@ class Examiner:
 
     def cause_in(self, event: Event) -> Cause:
         """What one event says."""
-        said, record = unpacked(event["text"], event["fields"])
-        log, is_as_written = Log("", event["path"], Origin()), said is event["text"]
-        line = Line(
-            log, event["line"], 0, True, event["level"], False, None, said or event["text"], is_as_written, record
-        )
+        stated = {"level": event["level"], "text": event["text"], "fields": event["fields"]}
+        events = pl.DataFrame([stated], dict.fromkeys(stated, pl.String))
+        events = events.with_columns(inner_texts(events["text"])["text"].alias(INNER), time_inferred=False)
+        said = with_inner_texts(events).row(0, named=True) | {"time": 0, "noise": False, "exception": None}
+        line = line_of(said, Log("", event["path"], Origin()), event["line"])
+        line = line._replace(text=line.text or event["text"])
         return explained(statement(line, self._catalogue))
 
     def _of(self, cluster: str | None) -> tuple[Evidence, list[Log]]:

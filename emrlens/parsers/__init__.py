@@ -3,10 +3,13 @@
 origins      path -> origin and stream; `clues` reads what a log says of itself
 line_kinds   what part a line can play in a record
 boundaries   line kinds -> the lines that start a record
+wrappers     the lines inside Airflow's, Docker's and other wrappers
 records      bytes -> records
 events       records -> events, through:
   secrets      masking
   headers      where the fields of each `layouts` header lie
+  header_values   the times, levels and hosts that they state
+  wrapped_events  what a wrapped record takes from its wrappers
   times        time stamps -> UTC
   traces       exceptions and fingerprints, with `masks` for messages
   history      job history, event logs and settings, as typed fields

@@ -1,19 +1,21 @@
 """Where the fields of a header lie in each shape, and how to cut them from a text."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 import polars as pl
 
 from emrlens.columns import distinct
 from emrlens.dialects import OwnLayout
-from emrlens.parsers.layouts import LAYOUTS, json_lines
+from emrlens.parsers.layouts import LAYOUTS, json_lines, logfmt
 from emrlens.parsers.layouts.parts import COLOUR, Field, Layout, Maybe, Part
 
 HEADER_FIELDS = ("time", "level", "priority", "logger", "thread", "host", "pid", "message")
 OWN_GROUPS = tuple(field for field in HEADER_FIELDS if field != "priority")  # that a user's layout can name
 SPAN_COLUMNS = tuple(f"{field}_{edge}" for field in HEADER_FIELDS for edge in ("start", "length"))
+# A wrapped record is stored with the shape and the digits of its inner text, and its spans are within that text.
+INNER, INNER_DIGITS = "inner", "inner_digits"
 _LONGEST_OWN_HEADER = 2000
 _SHAPE = pl.col("shape")
 
@@ -43,15 +45,29 @@ def own_layout_of(shapes: pl.Series, own: Sequence[OwnLayout]) -> pl.Series:
 
 
 def find_spans(shapes: pl.Series, own: Sequence[OwnLayout] = ()) -> pl.DataFrame:
-    """For each shape, `is_json` and the SPAN_COLUMNS, in characters. A field that it lacks has no start."""
+    """For each shape, `is_json` and the SPAN_COLUMNS, in characters. A field that it lacks has no start.
+
+    `is_json` is true of logfmt too, whose values have the same escapes.
+    """
     left, layout_of = shapes.to_frame("shape").with_row_index("number"), own_layout_of(shapes, own)
     of_own = [_own_spans(left.filter(layout_of == number), layout) for number, layout in enumerate(own)]
     is_json = shapes.str.contains(json_lines.IS_OBJECT) & layout_of.is_null()
-    objects, left = left.filter(is_json), left.filter(~is_json & layout_of.is_null())
+    is_logfmt = shapes.str.contains(logfmt.IS_LOGFMT) & layout_of.is_null()
+    objects, pairs, left = (
+        left.filter(is_json),
+        left.filter(is_logfmt),
+        left.filter(~is_json & ~is_logfmt & layout_of.is_null()),
+    )
     found = [*of_own, *(_object_spans(objects) if objects.height else ())]
+    found += [value_spans(pairs, logfmt.BEFORE_VALUES, logfmt.BARE_VALUE)] if pairs.height else []
     found.append(left.select("number").hstack(_header_spans(left["shape"])))
     every_column = pl.DataFrame(schema=dict.fromkeys(("number", *SPAN_COLUMNS), pl.UInt32))
-    return pl.concat([every_column, *found], how="diagonal").sort("number").drop("number").with_columns(is_json=is_json)
+    return (
+        pl.concat([every_column, *found], how="diagonal")
+        .sort("number")
+        .drop("number")
+        .with_columns(is_json=is_json | is_logfmt)
+    )
 
 
 def _header_spans(shapes: pl.Series) -> pl.DataFrame:
@@ -65,12 +81,13 @@ def _header_spans(shapes: pl.Series) -> pl.DataFrame:
     left = left.filter(pl.col("length") > 0)
     for layout in LAYOUTS:
         if not left.is_empty() and (fits := left["shape"].str.contains(regex_of(layout))).any():
-            found.append(_layout_spans(left.filter(fits), layout))
+            found.append(layout_spans(left.filter(fits), layout))
             left = left.filter(~fits)
     return pl.concat(found, how="diagonal").sort("number").drop("number")[numbers]
 
 
-def _layout_spans(shapes: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+def layout_spans(shapes: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+    """Of a frame with `number` and `shape`, all of whose shapes the layout fits."""
     regex, fields = _compiled(layout)
     groups = shapes["shape"].str.extract_groups(regex).struct.unnest()
     start = pl.zeros(shapes.height, pl.UInt32, eager=True)
@@ -103,15 +120,30 @@ def _object_spans(objects: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
 
 
 def _json_spans(shapes: pl.DataFrame) -> pl.DataFrame:
+    def has(key: str) -> bool:
+        return shapes.height > 0 and shapes["shape"].str.contains(key).any()
+
+    spans = value_spans(
+        shapes, {field: json_lines.before_value(field) for field in json_lines.KEYS if has(json_lines.key(field))}
+    )
+    for field, (key, before) in json_lines.FALLBACKS.items():
+        if has(key):
+            others = value_spans(shapes, {field: before}).drop("number")
+            spans = spans.with_columns(
+                spans[other.name].fill_null(other) if other.name in spans else other for other in others
+            )
+    return spans
+
+
+def value_spans(shapes: pl.DataFrame, before_values: Mapping[str, str], bare_value: str = "[0.]+") -> pl.DataFrame:
+    """Of fields whose values follow a key. `before_values` has for each a regex that matches up to its value."""
     spans = shapes.select("number")
     length = shapes["shape"].str.len_chars()
-    for field in json_lines.KEYS:
-        if shapes.is_empty() or not shapes["shape"].str.contains(json_lines.key(field)).any():
-            continue
+    for field, before in before_values.items():
         # Removing a match is many times faster than capturing it.
-        rest = shapes["shape"].str.replace(json_lines.before_value(field), "")
+        rest = shapes["shape"].str.replace(before, "")
         quoted = rest.str.starts_with('"')
-        after = rest.str.replace(rf'^(?:"{json_lines.STRING_BODY}|[0.]+)', "")
+        after = rest.str.replace(rf'^(?:"{json_lines.STRING_BODY}|{bare_value})', "")
         rest_length, quote = rest.str.len_chars(), quoted.cast(pl.UInt32)
         value_length = rest_length - after.str.len_chars()
         found = pl.when((rest_length < length) & (value_length > 0))

@@ -9,12 +9,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from emrlens.columns import as_text
-from emrlens.events import BLANKS, Position
+from emrlens.events import Position
 from emrlens.parsers.boundaries import find_boundaries
 from emrlens.parsers.line_kinds import Classifier
+from emrlens.parsers.wrappers.grouping import Batch, find_wrapped_boundaries, may_be_wrapped, splitter_states
+from emrlens.parsers.wrappers.inner import BLANK_END
 from emrlens.shapes import Bytes, ShapedTexts, split
-
-_BLANK_END = f"\n[\n{BLANKS}]*$"
 
 
 class Piece(NamedTuple):
@@ -31,6 +31,7 @@ class Records(NamedTuple):
     """log, line, settled (more bytes cannot change it), and cut (it ends within a line).
 
     Among requests, each of which would have to be restored, also the unmasked `text`.
+    Among wrapped records, also the `context` that unwrapping needs, which is null for the others.
     """
 
 
@@ -44,7 +45,12 @@ def split_records(pieces: Sequence[Piece], classifier: Classifier) -> tuple[Reco
 
     line_shapes, line_numbers = _distinct(shape, offsets)
     lines = classifier.classify(pl.Series(line_shapes), line_numbers)
-    found = find_boundaries(lines, offsets, edges, [piece.start.state for piece in pieces], edges[1:] - is_cut)
+    states, complete, wrapped = [piece.start.state for piece in pieces], edges[1:] - is_cut, None
+    if may_be_wrapped(pl.Series(line_shapes), states):
+        line_digits = pl.Series(_slices(digits, parts.digits_before(offsets), pa.string()))
+        of_lines = ShapedTexts(pl.Series(line_shapes), pl.Series(line_numbers, dtype=pl.UInt32), line_digits)
+        wrapped = find_wrapped_boundaries(Batch(of_lines, offsets, edges, states, complete), classifier)
+    found = wrapped.boundaries if wrapped else find_boundaries(lines, offsets, edges, splitter_states(states), complete)
 
     first_lines = np.append(found.starts, edges[-1]).astype(np.int32)
     starts = offsets[first_lines]
@@ -71,6 +77,7 @@ def split_records(pieces: Sequence[Piece], classifier: Classifier) -> tuple[Reco
             "cut": ends_piece & is_cut[piece_of],
         }
     )
+    rows = rows.with_columns(context=wrapped.contexts) if wrapped else rows
     resumes = zip(
         pieces,
         (offsets[found.resume_lines] - byte_edges[:-1]).tolist(),
@@ -114,6 +121,6 @@ def _distinct(data: Bytes, offsets: NDArray[np.int32]) -> tuple[pa.Array, NDArra
 def _as_records(slices: pa.Array) -> pl.Series:
     """Without the blank lines that follow them."""
     texts = as_text(pl.Series(slices))
-    if len(rows := texts.str.contains(_BLANK_END).arg_true()):
-        texts.scatter(rows, texts[rows].str.replace(_BLANK_END, ""))
+    if len(rows := texts.str.contains(BLANK_END).arg_true()):
+        texts.scatter(rows, texts[rows].str.replace(BLANK_END, ""))
     return texts

@@ -31,9 +31,9 @@ _SYNTAXES = tuple(
     map(
         re.compile,
         (
-            rf"(?P<year>0000)[-/](?P<month>00)[-/](?P<day>00)[T ]{_CLOCK}{_HALF}{_ZONE}",
+            rf"(?P<year>0000)[-/](?P<month>00)[-/](?P<day>00)(?:,? |T){_CLOCK}{_HALF}{_ZONE}",
             rf"(?P<year>00)/(?P<month>00)/(?P<day>00) {_CLOCK}{_HALF}{_ZONE}",
-            rf"(?P<month>00)(?P<day>00) {_CLOCK}",  # glog
+            rf"(?P<year>0000)?(?P<month>00)(?P<day>00) {_CLOCK}",  # glog
             r"(?P<year>00)(?P<month>00)(?P<day>00) (?P<hour>00)(?P<minute>00)(?P<second>00)",
             rf"(?P<day>00?)/{_NAMED_MONTH}/(?P<year>0000)[ :]{_CLOCK}{_HALF}{_ZONE}",
             rf"{_NAMED_MONTH} (?P<day>00?), (?P<year>0000) {_CLOCK}{_HALF}{_ZONE}",

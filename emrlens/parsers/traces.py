@@ -42,9 +42,13 @@ _CODE = (
     r"(?i-u:(?:status|exit|error|return|response) ?(?:code|status)|with code|with status|\bret|Errno)"
     r"(?: is| of)?[ :='\"]+-?[0-9]{1,5}(?-u:\b)"
 )
-# How Spark's structured logs write an exception and a frame.
-_JSON_EXCEPTION = r'"(?:exception|cause|error|thrown)" ?: ?\{[^{}]*?"(?:class|type|name)" ?: ?"([^"]+)"'
-_JSON_FRAME = r'\{"class" ?: ?"([^"]*)", ?"method" ?: ?"([^"]*)"[^{}]*\}'
+# How the structured logs of Spark, log4j 2 and Airflow 3 write an exception and a frame.
+_WITHIN_OBJECT = r'(?:[^{}"]|"(?:[^"\\]|\\.)*")'
+_JSON_EXCEPTION = (
+    rf'"(?:exception|cause|error|thrown|error_detail)" ?: ?\[?\{{{_WITHIN_OBJECT}*?'
+    r'"(?:class|type|name|exc_type)" ?: ?"([^"]+)"'
+)
+_JSON_FRAME = r'\{[^{}]*?"class" ?: ?"([^"]*)", ?"method" ?: ?"([^"]*)"[^{}]*\}'
 
 MAY_STATE_EXCEPTION = (
     r'(?:Exception|Error|Throwable)(?:[:( $"\x1b]|\\n|(?m:$))|Caused by: |File [\\"\x1b]|"exception" ?:'

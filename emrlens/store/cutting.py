@@ -7,8 +7,11 @@ from itertools import chain
 import polars as pl
 
 from emrlens import deadlines
-from emrlens.events import ACCESS_LOG, EXTRA_PREFIX, FIELDS_BUT_PATTERN, REQUEST_KEYS
+from emrlens.columns import merged_objects, spread
+from emrlens.events import ACCESS_LOG, EXTRA_PREFIX, FIELDS_BUT_PATTERN, HISTORY_FIELDS, REQUEST_KEYS
 from emrlens.parsers import headers
+from emrlens.parsers.headers import INNER, INNER_DIGITS
+from emrlens.parsers.layouts.json_lines import IS_OBJECT, OBJECT_START
 from emrlens.query.fields import is_extra
 from emrlens.shapes import ShapedTexts, restore
 from emrlens.store.origins import ORIGIN_FIELDS, joined
@@ -25,25 +28,59 @@ def with_fields(events: pl.DataFrame, shapes: pl.DataFrame, fields: Collection[s
     deadlines.check()
     made = [shapes["mask"][events["shape"]]] if "mask" in fields else []
     own = shapes[events["shape"]] if "digits" in events and "shape" in shapes else None
-    has_json = own is not None and own["is_json"].any()
-    if own is not None and (cut := tuple(field for field in ("text", *HEADER_FIELDS) if field in fields)):
-        texts = own.hstack([restore(own["shape"], events["digits"])])
-        made += texts.select(_cutters(cut, has_json=has_json)).get_columns()
+    if own is not None:
+        made += _from_texts(own, events, fields)
     if extras := [field for field in fields if is_extra(field)]:
-        objects = events["fields"]
-        # A JSON record's fields are its own keys.
-        if own is not None and has_json and len(rows := (own["is_json"] & objects.is_null()).arg_true()):
-            texts_of = restore(own["shape"][rows], events["digits"][rows])
-            objects = objects.clone().scatter(rows, texts_of.str.replace(r"(?s)\n.*", ""))
+        objects = events["fields"] if own is None else _objects(own, events)
         if extras != ["fields"] or "access_log" in events or objects.null_count() < len(objects):
             events = events.with_columns(_extra(field, objects, events).alias(field) for field in extras)
     return events.hstack(made)
 
 
+def inner_shapes(shapes: pl.DataFrame) -> pl.Series:
+    """The shapes that the spans are within: a wrapped record's inner one, and any other's own."""
+    return shapes[INNER].fill_null(shapes["shape"]).alias("shape") if INNER in shapes else shapes["shape"]
+
+
+def _inner_digits(events: pl.DataFrame) -> pl.Series:
+    return events[INNER_DIGITS].fill_null(events["digits"]) if INNER_DIGITS in events else events["digits"]
+
+
+def _from_texts(own: pl.DataFrame, events: pl.DataFrame, fields: Collection[str]) -> list[pl.Series]:
+    """`own` has the shape of each event. Only a wrapped event has an INNER text."""
+    cut = tuple(field for field in HEADER_FIELDS if field in fields)
+    is_wrapped = own[INNER].is_not_null() if INNER in own else pl.repeat(False, own.height, eager=True)
+    made = [restore(own["shape"], events["digits"])] if "text" in fields else []
+    if cut or INNER in fields:
+        inner = made[0] if made and not is_wrapped.any() else restore(inner_shapes(own), _inner_digits(events))
+        made += own.hstack([inner]).select(_cutters(cut, has_json=own["is_json"].any())).get_columns()
+        made += [inner.set(~is_wrapped, None).alias(INNER)] if INNER in fields else []
+    return made
+
+
+def _objects(own: pl.DataFrame, events: pl.DataFrame) -> pl.Series:
+    """The `fields` of each event. A JSON record's are its own keys, and a JSON wrapper adds its keys."""
+
+    def first_lines(shapes: pl.Series, digits: pl.Series, rows: pl.Series) -> pl.Series:
+        lines = restore(shapes[rows], digits[rows]).str.replace(r"(?s)\n.*", "")
+        return spread(pl.DataFrame({"row": rows, "fields": lines}), own.height)[0]
+
+    objects = events["fields"]
+    if INNER not in own:
+        rows = (own["is_json"] & objects.is_null()).arg_true()
+        return objects.fill_null(first_lines(own["shape"], events["digits"], rows)) if len(rows) else objects
+    shapes, is_wrapped = inner_shapes(own), own[INNER].is_not_null()
+    is_of_history = objects.str.starts_with(HISTORY_FIELDS).fill_null(False)
+    is_object = own["is_json"] & shapes.str.contains(OBJECT_START) & ~is_of_history
+    objects = merged_objects(objects, first_lines(shapes, _inner_digits(events), is_object.arg_true()))
+    in_object = (is_wrapped & own["shape"].str.contains(IS_OBJECT)).arg_true()
+    return merged_objects(first_lines(own["shape"], events["digits"], in_object), objects)
+
+
 @cache
 def _cutters(fields: tuple[str, ...], *, has_json: bool) -> list[pl.Expr]:
     cut = headers.value_of if has_json else headers.cut
-    return [(_TEXT if field == "text" else cut(field, _TEXT)).alias(field) for field in fields]
+    return [cut(field, _TEXT).alias(field) for field in fields]
 
 
 class Cuts:
@@ -51,6 +88,7 @@ class Cuts:
 
     def __init__(self, shapes: pl.DataFrame, fields: Collection[str]) -> None:
         self._shapes = shapes.select(*["mask"] * ("mask" in fields))
+        shapes = shapes.with_columns(inner_shapes(shapes)) if INNER in shapes else shapes
         self._cuts = {
             field: shapes.select(
                 "is_json",
@@ -72,7 +110,7 @@ class Cuts:
 
     def digits_of(self, events: pl.DataFrame) -> list[pl.Series]:
         """A column for each field but the mask. The events have `shape`, and `digits` if it `has_digits`."""
-        digits = events["digits"] if self.has_digits else pl.repeat("", events.height, eager=True)
+        digits = _inner_digits(events) if self.has_digits else pl.repeat("", events.height, eager=True)
         within = pl.lit(digits).str.slice(pl.col("before"), pl.col("within"))
         return [
             cut.select("before", "within")[events["shape"]].select(within.alias(field)).to_series()
@@ -112,7 +150,7 @@ def key_in(objects: pl.Series, key: str) -> pl.Expr:
 def whole_events(
     texts: ShapedTexts, spans: pl.DataFrame, rows: pl.DataFrame, logs: Sequence[Generation], extras: Sequence[str] = ()
 ) -> Iterator[pl.DataFrame]:
-    """What a sink is given, with every field but `pattern`, and with `mask`, `generation` and these extras."""
+    """What a sink is given, with every field but `pattern`, and with INNER, `mask`, `generation` and these extras."""
     shapes = spans.with_columns(shape=texts.shapes)
     schema = {"generation": pl.Int64} | dict.fromkeys(ORIGIN_FIELDS, pl.String)
     origins = pl.DataFrame([(it.id, it.path, *it.origin) for it in logs], schema, orient="row").unique("generation")
@@ -121,8 +159,10 @@ def whole_events(
         .with_columns(shape=texts.shape_numbers, digits=texts.digits)
         .iter_slices(_WHOLE_AT_ONCE)
     ):
-        events = joined(with_fields(some, shapes, ("text", *HEADER_FIELDS, "mask", "fields", *extras)), origins)
-        yield events.select(*FIELDS_BUT_PATTERN, "mask", "generation", *(pl.col(it).cast(pl.String) for it in extras))
+        events = joined(with_fields(some, shapes, ("text", INNER, *HEADER_FIELDS, "mask", "fields", *extras)), origins)
+        yield events.select(
+            *FIELDS_BUT_PATTERN, INNER, "mask", "generation", *(pl.col(it).cast(pl.String) for it in extras)
+        )
 
 
 def name_of(texts: ShapedTexts, rows: pl.DataFrame) -> int:

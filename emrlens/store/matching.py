@@ -4,6 +4,7 @@ Times, indexes and shapes settle what they can. The texts of the rows left in do
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, cached_property
 from math import inf
 from typing import NamedTuple
@@ -11,9 +12,21 @@ from typing import NamedTuple
 import polars as pl
 
 from emrlens.events import ACCESS_LOG, EXTRA_PREFIX, LEVELS, REQUEST_KEYS
+from emrlens.parsers.headers import INNER, INNER_DIGITS
 from emrlens.query.fields import Derived, is_extra, root_of, value_of
-from emrlens.query.filters import Compare, Condition, Equals, Filter, Regex, conditions, required
-from emrlens.query.predicates import holds
+from emrlens.query.filters import (
+    Compare,
+    Condition,
+    Equals,
+    Filter,
+    Or,
+    Regex,
+    conditions,
+    fields_in,
+    required,
+    rewritten,
+)
+from emrlens.query.predicates import expression_of, holds
 from emrlens.query.values import OPERATORS
 from emrlens.store.bounds import Bounds, both, bounds_of
 from emrlens.store.cutting import HEADER_FIELDS, with_fields
@@ -41,7 +54,7 @@ class Matcher:
         """`logs_by` gives one origin of every generation that it will be asked about."""
         self._where, self._required = where, list(required(where))
         self._conditions = set(conditions(where))
-        self._fields = {root_of(condition.field) for condition in self._conditions}
+        self._fields = set(map(root_of, fields_in(of_inner_too(where))))
         self._origins = {field: logs_by(field) for field in ORIGIN_FIELDS if field in self._fields}
         self._logs = {
             it: self._origins[root].where(_met(it), _ending_of(it))
@@ -131,7 +144,7 @@ class Matcher:
 
     def _exactly(self, condition: Condition) -> Truth:
         if condition not in self._logs:
-            return _met(condition)
+            return expression_of(of_inner_too(condition), _met)
         generation, root = pl.col("generation"), root_of(condition.field)
         by_path = generation.is_in(self._logs[condition].implode())
         if root not in OWN_ORIGINS:
@@ -151,6 +164,15 @@ class Matcher:
         if isinstance(field, Derived):
             return Bounds(False, fit_of(Regex(root, field.only_where or ""), segment, shapes).bounds().possibly)
         return _IN_DOUBT
+
+
+def of_inner_too(where: Filter) -> Filter:
+    """For events as they are fetched. A condition on `text` is also met by the inner text of a wrapped record."""
+
+    def either(condition: Condition) -> Filter:
+        return Or((condition, replace(condition, field=INNER))) if condition.field == "text" else condition
+
+    return rewritten(where, either)
 
 
 def _met(condition: Condition) -> pl.Expr:
@@ -179,4 +201,5 @@ def _by_key(condition: Condition, segment: Segment, shapes: pl.DataFrame) -> Bou
         return both(bool(segment.has_requests) and holds(condition, pl.col(key)))
     is_request = bool(segment.has_requests) and key in ("fields", *REQUEST_KEYS) and pl.col("access_log").is_not_null()
     is_json = bool(segment.has_json) and has_shape(shapes["is_json"].arg_true(), shapes.height)
-    return Bounds(False, any_of(pl.col("fields").is_not_null(), is_json, is_request))
+    is_wrapped = segment.has_wrapped and pl.col(INNER_DIGITS).is_not_null()
+    return Bounds(False, any_of(pl.col("fields").is_not_null(), is_json, is_request, is_wrapped))

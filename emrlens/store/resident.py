@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import accumulate
 from typing import ClassVar
 
@@ -12,6 +13,7 @@ import polars as pl
 
 from emrlens.events import TIME_BOUND
 from emrlens.exceptions import StoreError
+from emrlens.parsers.headers import INNER, INNER_DIGITS
 from emrlens.query.filters import EVERYTHING
 from emrlens.query.plans import Plan, counted
 from emrlens.store.indexes import Digits, Postings, Words
@@ -38,12 +40,20 @@ class Resident(Segment):
     is_in_order: ClassVar[bool] = True
     tallied: ClassVar[Plan] = Plan(EVERYTHING, ("level",), _MINUTE)
 
+    @cached_property
+    def has_wrapped(self) -> bool:
+        return INNER in self.distinct
+
     def shapes_that_may_have(self, text: str) -> tuple[pl.Series, bool] | None:
         return self.words.shapes_with(text)
 
     def rows_with_digits(self, run: str) -> pl.Series | None:
         rows = self.digits.rows_with(run)
-        return None if rows is None else rows.filter(self.rows["digits"][rows].str.contains(run, literal=True))
+        return (
+            None
+            if rows is None
+            else rows.filter(_searched(self.rows, "digits", INNER_DIGITS, rows).str.contains(run, literal=True))
+        )
 
     def rows_with(self, column: str, values: pl.Series, *, only_if_few: bool) -> pl.Series | None:
         places = (index := self.indexes[column]).places_of(values)
@@ -118,7 +128,9 @@ def resident_of(segments: Sequence[Segment]) -> Resident:
         # By all columns, since under two layouts one shape has two sets of spans.
         first = both.with_row_index("first").select(pl.col("first").first().over(both.columns)).to_series()
         numbers = first.unique().sort().search_sorted(first)[distinct.height :]
-        added = both[first.unique().sort()[distinct.height :]].with_columns(pl.col("shape", "mask") + "")  # a copy
+        added = both[first.unique().sort()[distinct.height :]].with_columns(
+            pl.col("shape", "mask", f"^{INNER}$") + ""
+        )  # a copy
         distinct = pl.concat([distinct, added], how="diagonal")
         parts.append(
             events.drop("sequence").with_columns(pl.col(_SPARSE).cast(coded), shape=numbers.gather(events["shape"]))
@@ -149,11 +161,17 @@ def resident_of(segments: Sequence[Segment]) -> Resident:
         covers={it.id: it for it in segments},
         rows=rows,
         distinct=distinct,
-        words=Words(distinct["shape"]),
-        digits=Digits(rows["digits"]),
+        words=Words(_searched(distinct, "shape", INNER)),
+        digits=Digits(_searched(rows, "digits", INNER_DIGITS)),
         indexes={column: Postings.of(rows.select(column, "row")) for column in ("shape", "generation", "level")},
         tally=counted(rows, Resident.tallied),
     )
+
+
+def _searched(table: pl.DataFrame, column: str, inner: str, rows: pl.Series | slice = slice(None)) -> pl.Series:
+    """A column of shapes or digits, followed by those of the inner text where a record is wrapped."""
+    own = table[column][rows]
+    return (own + " " + table[inner][rows]).fill_null(own) if inner in table else own
 
 
 def _as_of(resident: Resident, segments: dict[int, Segment]) -> Resident | None:

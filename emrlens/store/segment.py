@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, ClassVar
@@ -17,6 +17,7 @@ from xxhash import xxh3_64_hexdigest
 
 from emrlens.events import DAY, EXTRA_PREFIX, HOUR, LEVELS, REQUEST_KEYS, TIME_BOUND
 from emrlens.exceptions import StoreError
+from emrlens.parsers.headers import INNER, INNER_DIGITS
 from emrlens.query.fields import is_extra
 from emrlens.query.filters import EVERYTHING
 from emrlens.query.plans import Plan
@@ -24,11 +25,23 @@ from emrlens.store.catalog import SEGMENTS
 from emrlens.store.cutting import HEADER_FIELDS, with_fields
 
 OWN_ORIGINS = ("host", "attempt")  # a record can state these where its log's path does not
-COLUMNS = ("generation", "line", "time", "time_inferred", "level", *OWN_ORIGINS, "exception", "fingerprint", "noise")
+COLUMNS = (
+    "generation",
+    "line",
+    "time",
+    "time_inferred",
+    "level",
+    *OWN_ORIGINS,
+    "exception",
+    "fingerprint",
+    "noise",
+    INNER_DIGITS,
+)
 NO_ROWS = pl.Series("row", [], pl.UInt32)
 _PARTS = ("events", "shapes")
 _SKIPPED_ROWS = 50_000
 _ROW_BITS = 32
+_REMEMBERED_FILES = 10_000
 _TEXT, _TIME = pl.String(), pl.Datetime("us", "UTC")
 _TIMES = ("time", "first_seen", "last_seen", "interval")
 _LEVELS = pl.Series("level", LEVELS, pl.Enum(LEVELS))
@@ -63,6 +76,12 @@ class Segment:
     def files(self) -> list[Path]:
         return files_of(self.stem, has_tally=self.has_tally)
 
+    @cached_property
+    def has_wrapped(self) -> bool:
+        """Whether it has the columns of wrapped records."""
+        with self._reading():
+            return _has_inner_column(f"{self.stem}.shapes.parquet")
+
     def size(self) -> int:
         """In bytes, as stored."""
         return sum(file.stat().st_size for file in self.files)
@@ -85,6 +104,8 @@ class Segment:
         columns = [*["shape", "is_json"] * self._needs_text(fields), *spans, *["mask"] * ("mask" in fields)]
         if not columns:
             return pl.DataFrame()
+        if "shape" in columns and self.has_wrapped:
+            columns.append(INNER)
         return self._shapes(columns)
 
     def all_rows(self) -> pl.Series:
@@ -121,13 +142,17 @@ class Segment:
         """The columns that these stored fields are, or are made from."""
         columns = [column for column in (*COLUMNS, TIME_BOUND, "shape", "digits") if column in fields]
         columns += ["shape", "digits"] * self._needs_text(fields) + ["shape"] * ("mask" in fields)
+        if "digits" in columns and self.has_wrapped:
+            columns.append(INNER_DIGITS)
         columns += ["fields"] * any(map(is_extra, fields))
         if self.has_requests:
             columns += [key for key in REQUEST_KEYS if "fields" in fields or EXTRA_PREFIX + key in fields]
         return list(dict.fromkeys(columns)) or ["noise"]  # a frame needs one to have a height
 
     def _needs_text(self, fields: Collection[str]) -> bool:
-        return any(field in ("text", *HEADER_FIELDS) or (self.has_json and is_extra(field)) for field in fields)
+        if any(field in ("text", INNER, *HEADER_FIELDS) for field in fields):
+            return True
+        return any(map(is_extra, fields)) and (self.has_json or self.has_wrapped)
 
     def rows_where(self, wanted: pl.Expr, *more: pl.Expr | str, among: pl.Series | None = None) -> pl.DataFrame:
         """The `row` of each event that still counts and is wanted. `among` is from an index."""
@@ -206,6 +231,10 @@ class SmallSegment(Segment):
     def files(self) -> list[Path]:
         return []
 
+    @cached_property
+    def has_wrapped(self) -> bool:
+        return INNER in self._parts["shapes"]
+
     def size(self) -> int:
         return sum(map(len, self.streams))
 
@@ -223,6 +252,12 @@ class SmallSegment(Segment):
         if not self.is_whole():  # Arrow's reader trusts what it is given
             raise self._unreadable("it is damaged in the catalog")
         return dict(zip(_PARTS, map(pl.read_ipc_stream, self.streams), strict=True))
+
+
+@lru_cache(_REMEMBERED_FILES)
+def _has_inner_column(path: str) -> bool:
+    """A segment's files never change."""
+    return INNER in pl.scan_parquet(path, glob=False, hive_partitioning=False).collect_schema()
 
 
 def files_of(stem: str, *, has_tally: bool) -> list[Path]:

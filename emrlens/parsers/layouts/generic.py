@@ -2,6 +2,7 @@
 
 from emrlens.parsers.layouts.parts import (
     ANY_CASE_LEVEL,
+    CLOCK,
     COLOUR,
     END,
     ISO_TIME,
@@ -9,12 +10,37 @@ from emrlens.parsers.layouts.parts import (
     LOGGER,
     PLAIN_LEVEL,
     Field,
+    Keeps,
     Layout,
+    level,
     maybe,
+    thread,
+    time,
 )
 
 _TIME = (r"\[?", ISO_TIME, r"\]?")
 _BETWEEN = rf"{COLOUR}(?:[ \t]+(?:[-|:] +)?|[:|] *){COLOUR}"
+
+_GLOG_TIME = time(f"(?:0000)?0000 {CLOCK}")  # with or without the year
+GLOG_START = f"[IWEF]{_GLOG_TIME.regex} "
+
+
+def _glog(name: str, letters: str, keeps: Keeps) -> Layout:
+    parts = (
+        level(f"[{letters}]"),
+        _GLOG_TIME,
+        " +",
+        thread("[0a-fx]+"),
+        " ",
+        Field("logger", r"[^ :\n]+"),
+        r":0+\]",
+        END,
+    )
+    return Layout(name, parts, f"{letters[0]}0301 04:00:07.120000     811 server.go:42] the message", keeps)
+
+
+# After an error, Go's and C++'s traces follow without indents.
+GLOG = (_glog("glog-error", "EF", Keeps.ALL), _glog("glog", "WI", Keeps.NONE))
 
 TIME_AND_LEVEL = (
     Layout(

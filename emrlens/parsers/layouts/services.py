@@ -1,6 +1,7 @@
 """The other programs on a cluster."""
 
 from emrlens.parsers.layouts.parts import (
+    AFTER_CLOCK,
     ANY_CASE_LEVEL,
     CLOCK,
     END,
@@ -18,6 +19,7 @@ from emrlens.parsers.layouts.parts import (
 )
 
 JAVA_LOGGING_TIME = time(f"{MONTH} 00?, 0000 00?:00:00[ \u202f][AP]M")
+AIRFLOW_PAGE_TIME = time(f"0000-00-00, 00:00:00{AFTER_CLOCK}")  # as its web pages show a task's log
 
 LAYOUTS = (
     Layout(
@@ -63,6 +65,11 @@ LAYOUTS = (
         "java.util.logging",
         (JAVA_LOGGING_TIME, " ", LOGGER, maybe(r"(?: [^\n]*)?\n", LEVEL, ":"), END),
         "Mar 01, 2025 4:00:07 AM com.sun.jersey.Registry register\nWARNING: the message",
+    ),
+    Layout(
+        "airflow-page",
+        (r"\[", AIRFLOW_PAGE_TIME, r"\] \{\{?", Field("logger", r"[^ \n}]+"), r"\}\}? ", LEVEL, " -", END),
+        "[2025-03-01, 04:00:07 UTC] {taskinstance.py:1103} WARNING - the message",
     ),
     Layout(
         "httpd",

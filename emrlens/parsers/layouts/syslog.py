@@ -15,32 +15,27 @@ def _unless_nil(name: str, regex: str = r"(?:[^ \n-]|-[^ \n])[^ \n]*") -> tuple[
     return (maybe(Field(name, regex)), "-? ")
 
 
+# Each header up to its message. Wrappers use them too.
+RFC_5424 = (
+    *_PRIORITY,
+    "0 ",
+    *_unless_nil("time", _RFC_3339),
+    *_unless_nil("host"),
+    *_unless_nil("logger"),
+    *_unless_nil("pid"),
+    rf"[^ \n]+ {_STRUCTURED_DATA}{END}\u{{feff}}?",
+)
+RFC_3164 = (maybe(*_PRIORITY), time(f"{MONTH} [ 0]?0 {CLOCK}"), " ", maybe(_HOST, " +"), maybe(*_PROCESS))
+RSYSLOG = (maybe(*_PRIORITY), time(_RFC_3339), " ", _HOST, " ", *_PROCESS)
+
 LAYOUTS = (
     Layout(
         "rfc-5424",
-        (
-            *_PRIORITY,
-            "0 ",
-            *_unless_nil("time", _RFC_3339),
-            *_unless_nil("host"),
-            *_unless_nil("logger"),
-            *_unless_nil("pid"),
-            rf"[^ \n]+ {_STRUCTURED_DATA}{END}\u{{feff}}?",
-            _LEVEL_IN_MESSAGE,
-        ),
+        (*RFC_5424, _LEVEL_IN_MESSAGE),
         '<12>1 2025-03-01T05:00:07.12+01:00 edge-2 relay 811 - [origin note="a \\] b"] the message',
     ),
+    Layout("rfc-3164", (*RFC_3164, _LEVEL_IN_MESSAGE), "Mar  1 04:00:07 edge-2 ./relay.sh[811]: WARNING: the message"),
     Layout(
-        "rfc-3164",
-        (
-            *(maybe(*_PRIORITY), time(f"{MONTH} [ 0]?0 {CLOCK}"), " "),
-            *(maybe(_HOST, " +"), maybe(*_PROCESS), _LEVEL_IN_MESSAGE),
-        ),
-        "Mar  1 04:00:07 edge-2 ./relay.sh[811]: WARNING: the message",
-    ),
-    Layout(
-        "rsyslog",
-        (maybe(*_PRIORITY), time(_RFC_3339), " ", _HOST, " ", *_PROCESS, _LEVEL_IN_MESSAGE),
-        "<12>2025-03-01T04:00:07.120000+00:00 edge-2 relay[811]: the message",
+        "rsyslog", (*RSYSLOG, _LEVEL_IN_MESSAGE), "<12>2025-03-01T04:00:07.120000+00:00 edge-2 relay[811]: the message"
     ),
 )

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import polars as pl
 
 from emrlens.events import EXTRA_PREFIX, KNOWN_EXTRAS
+from emrlens.parsers.headers import INNER
 from emrlens.query.plans import as_number
 from emrlens.settings.store import Cluster
 from emrlens.store.cluster.connection import Connection, Json
@@ -25,6 +26,7 @@ _IN_A_WORD = r"[A-Za-z0-9[:^ascii:]]"
 _ODD_CASE = "[\u017f\u0130\u1c80-\u1c88]"  # letters that lower-casing does not fold as a regex does
 _WORDS = {"type": "text", "analyzer": "words", "norms": False}
 _LONG, _FLAG = {"type": "long"}, {"type": "boolean"}
+_OF_A_TEMPLATE = ("index_patterns", "template", "priority", "version", "composed_of", "_meta")
 _SHARED = {"auto_expand_replicas": "0-1"}
 
 
@@ -51,6 +53,7 @@ def templates(cluster: Cluster) -> dict[str, Json]:
         },
         "number": {"properties": {name.partition(".")[2]: {"type": "double"} for name in NUMBERS.values()}},
         "text": _WORDS,
+        INNER: _WORDS,
         "fields": _WORDS | {"index_options": "docs"},
         "message": {"type": "text", "index": False},
     }
@@ -77,10 +80,19 @@ def templates(cluster: Cluster) -> dict[str, Json]:
 
 
 def install_templates(connection: Connection) -> None:
-    """One that is there stays as its owner has tuned it."""
+    """One that is there stays as its owner has tuned it, but gains the fields that it lacks, as its indices do."""
     for name, template in templates(connection.cluster).items():
-        if connection.ask("GET", f"/_index_template/{name}", allow=(404,)).get("status"):
-            connection.ask("PUT", f"/_index_template/{name}", template)
+        path = f"/_index_template/{name}"
+        if (answer := connection.ask("GET", path, allow=(404,))).get("status"):
+            connection.ask("PUT", path, template)
+            continue
+        present = answer["index_templates"][0]["index_template"]
+        mapped = present.get("template", {}).get("mappings", {}).get("properties", {})
+        if "text" in mapped and INNER not in mapped:
+            mapped[INNER] = mapped["text"]
+            indices = template["index_patterns"][0]
+            connection.ask("PUT", f"/{indices}/_mapping", {"properties": {INNER: mapped[INNER]}}, allow=(404,))
+            connection.ask("PUT", path, {key: value for key, value in present.items() if key in _OF_A_TEMPLATE})
 
 
 def document_id(generation: pl.Expr, line: pl.Expr) -> pl.Expr:
@@ -92,17 +104,17 @@ def documents(events: pl.DataFrame, cluster: Cluster, batch: int) -> pl.DataFram
 
     An event is `irregular` if the index cannot stand for it. What queries say of such a one is decided by the client.
     """
-    time, text = pl.col("time").cast(pl.Datetime("us")), pl.col("text")
+    time, text = pl.col("time").cast(pl.Datetime("us")), pl.coalesce(INNER, "text")
     irregular = pl.any_horizontal(
         *(pl.col(it).str.len_bytes() > _LONGEST_TERM for it in KEYWORDS),
-        *(_has_long_word(it) | pl.col(it).str.contains(_ODD_CASE) for it in ("text", "fields")),
+        *(_has_long_word(it) | pl.col(it).str.contains(_ODD_CASE) for it in ("text", INNER, "fields")),
         ~text.str.ends_with(pl.col("message")) & ~text.str.contains(pl.col("message"), literal=True),
     )
     period = time.dt.truncate("1mo" if cluster.period == "month" else "1d")
     values = {
         "@timestamp": time.dt.to_string("%Y-%m-%dT%H:%M:%S%.3fZ"),
         **{name: pl.col(field) for field, name in (EXACT | KEYWORDS).items()},
-        **{it: pl.col(it) for it in (*ORIGIN_FIELDS, "text", "message", "fields")},
+        **{it: pl.col(it) for it in (*ORIGIN_FIELDS, "text", INNER, "message", "fields")},
         **{name: as_number(pl.col(field)) for field, name in NUMBERS.items()},
         "batch": pl.lit(batch),
         **{name: _line_elsewhere(period, shift) for name, shift in NEIGHBOURS.items()},

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from emrlens.parsers.headers import INNER
 from emrlens.shapes import blind
 from emrlens.store.cluster.dsl import Query, all_of, any_of
 
@@ -11,7 +12,8 @@ _FOLDS_ODDLY = re.compile("[\xb5\u0130\u017f\u0345\u0370-\u03ff\u1c80-\u1c88\u1e
 _LONGEST_WILDCARD, _MOST_WORDS, _MOST_ALTERNATIVES, _SHORTEST_LITERAL = 60, 4, 200, 3
 # Scripts can read _source only to score.
 _CONTAINS = (
-    "def it = params._source[params.field]; it != null && it.toLowerCase(Locale.ROOT).contains(params.text) ? 1 : 0"
+    "for (field in params.fields) { def value = params._source[field];"
+    " if (value != null && value.toLowerCase(Locale.ROOT).contains(params.text)) { return 1; } } return 0;"
 )
 _REGEX_PARTS = re.compile(
     r"(?P<flags>\(\?[a-zA-Z-]*\))|(?P<open>\((?:\?(?:P?<\w+>|[a-zA-Z-]*:))?)|(?P<repeat>[?*+]|\{[^}]*\})"
@@ -29,7 +31,7 @@ def containing(field: str, text: str) -> tuple[Query, bool]:
     narrowed = all_of(*(_word(indexed, it[0], it.start() == 0, it.end() == len(text)) for it in words))
     if indexed == field and _WORD.fullmatch(text) and len(text) <= _LONGEST_WILDCARD:
         return narrowed, True
-    script = {"source": _CONTAINS, "params": {"field": field, "text": text}}
+    script = {"source": _CONTAINS, "params": {"fields": _with_inner(field), "text": text}}
     return {
         "script_score": {
             "query": {"bool": {"filter": narrowed}} if words else {"match_all": {}},
@@ -57,9 +59,15 @@ def maybe_matching(field: str, regex: str) -> Query:
 
 def _word(field: str, word: str, is_open_before: bool, is_open_after: bool) -> Query:
     if not (is_open_before or is_open_after):
-        return {"term": {field: word}}
+        return any_of(*({"term": {name: word}} for name in _with_inner(field)))
     after = "*" * (is_open_after or len(word) > _LONGEST_WILDCARD)
-    return {"wildcard": {field: "*" * is_open_before + word[:_LONGEST_WILDCARD] + after}}
+    pattern = "*" * is_open_before + word[:_LONGEST_WILDCARD] + after
+    return any_of(*({"wildcard": {name: pattern}} for name in _with_inner(field)))
+
+
+def _with_inner(field: str) -> list[str]:
+    """A wrapped record has what its own lines have, and what its inner text has."""
+    return [field, INNER] if field == "text" else [field]
 
 
 def _alternatives(parts: Iterator[re.Match[str]]) -> set[str] | None:

@@ -1,7 +1,7 @@
 """Where the fields of a header lie in each shape, and how to cut them from a text."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 
 import polars as pl
@@ -17,11 +17,26 @@ SPAN_COLUMNS = tuple(f"{field}_{edge}" for field in HEADER_FIELDS for edge in ("
 # A wrapped record is stored with the shape and the digits of its inner text, and its spans are within that text.
 INNER, INNER_DIGITS = "inner", "inner_digits"
 _LONGEST_OWN_HEADER = 2000
+_HEADERS = [layout for layout in LAYOUTS if layout is not logfmt.LAYOUT]  # whose fields come in any order
 _SHAPE = pl.col("shape")
 
 
 def regex_of(layout: Layout) -> str:
-    return _compiled(layout)[0]
+    """It captures nothing, and so compiles sooner."""
+    return f"^{COLOUR}{_joined(layout.parts)}"
+
+
+def any_header(layouts: Iterable[Layout]) -> str:
+    return f"^{COLOUR}(?:{'|'.join(_joined(layout.parts) for layout in layouts)})"
+
+
+def _joined(parts: Iterable[Part]) -> str:
+    def grouped(part: Part) -> str:
+        if isinstance(part, Maybe):
+            return f"(?:{_joined(part.parts)})?"
+        return f"(?:{part.regex if isinstance(part, Field) else part})"
+
+    return "".join(map(grouped, parts))
 
 
 @cache
@@ -72,14 +87,14 @@ def find_spans(shapes: pl.Series, own: Sequence[OwnLayout] = ()) -> pl.DataFrame
 
 def _header_spans(shapes: pl.Series) -> pl.DataFrame:
     """Finding a header's end is many times faster than capturing its fields, which is done once for each header."""
-    length = shapes.str.len_bytes() - shapes.str.replace("|".join(map(regex_of, LAYOUTS)), "").str.len_bytes()
+    length = shapes.str.len_bytes() - shapes.str.replace(any_header(_HEADERS), "").str.len_bytes()
     # With the next byte, on which a layout that allows the line to end there depends.
     header = pl.lit(shapes.cast(pl.Binary)).bin.slice(0, length + 1)
     _, numbers = distinct(pl.select(pl.struct(header=header, length=length)).to_series())
     left = pl.DataFrame({"number": numbers, "shape": shapes, "length": length}).filter(numbers.is_first_distinct())
     found = [left.filter(length=0).select("number", message_start=pl.lit(0, pl.UInt32))]
     left = left.filter(pl.col("length") > 0)
-    for layout in LAYOUTS:
+    for layout in _HEADERS:
         if not left.is_empty() and (fits := left["shape"].str.contains(regex_of(layout))).any():
             found.append(layout_spans(left.filter(fits), layout))
             left = left.filter(~fits)

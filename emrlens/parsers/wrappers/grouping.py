@@ -28,6 +28,7 @@ _EXCEPTIONS = [Kind.EXCEPTION, Kind.WORDY_EXCEPTION]
 _OF_TRACES = [*_CONTINUING, *_EXCEPTIONS, Kind.UNCAUGHT, Kind.TRACEBACK]
 _ALARMING = r"^[EFW]0000 |(?i-u:\b(?:WARN|WARNING|ERROR|SEVERE|FATAL|CRITICAL)\b)"
 _HEADER_CHARACTERS = 200
+_REMEMBERED_SHAPES = 100_000
 _BUILT_IN = Classifier()
 _LINE, _KIND, _GROUP = pl.col("line"), pl.col("kind"), pl.col("group")
 
@@ -47,12 +48,30 @@ class Wrapped(NamedTuple):
     contexts: pl.Series  # for each record that has a wrapped line, the context of its first; null for the rest
 
 
+class _Lookout:
+    """This is all that an ordinary log pays for wrappers, so the shapes that have none are remembered."""
+
+    def __init__(self) -> None:
+        self._bare = np.zeros(1, np.uint64)  # their hashes, in rising order. Threads share it, so it is replaced whole
+
+    def sees_wrapper(self, shapes: pl.Series) -> bool:
+        bare, hashes = self._bare, shapes.hash().to_numpy()
+        new = np.flatnonzero(bare.take(bare.searchsorted(hashes), mode="clip") != hashes)
+        payloads = find_payloads(as_text(shapes[pl.Series(new, dtype=pl.UInt32)])) if len(new) else None
+        if payloads is not None and payloads["is_certain"].any():
+            return True
+        if 0 < len(new) < _REMEMBERED_SHAPES // 5:
+            kept = bare if len(bare) < _REMEMBERED_SHAPES else bare[:1]
+            self._bare = np.sort(np.concatenate([kept, hashes[new]]), kind="stable")
+        return False
+
+
+_LOOKOUT = _Lookout()
+
+
 def may_be_wrapped(shapes: pl.Series, states: Sequence[int]) -> bool:
     """A quick look at the distinct shapes of some lines, which are bytes with their line ends."""
-    if splitter_states(states) != states:
-        return True
-    payloads = find_payloads(as_text(shapes))
-    return payloads is not None and payloads["is_certain"].any()
+    return splitter_states(states) != states or _LOOKOUT.sees_wrapper(shapes)
 
 
 def find_wrapped_boundaries(batch: Batch, classifier: Classifier) -> Wrapped | None:

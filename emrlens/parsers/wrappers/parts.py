@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from emrlens.parsers.headers import regex_of
+from emrlens.parsers.headers import any_header
 from emrlens.parsers.layouts import LAYOUTS
 from emrlens.parsers.layouts.parts import Field, Layout, Part
 
@@ -64,6 +64,4 @@ def _has_field(layout: Layout, name: str) -> bool:
     return any(isinstance(part, Field) and part.name == name for part in layout.parts)
 
 
-HAS_TIME_AND_LEVEL = "|".join(
-    regex_of(layout) for layout in LAYOUTS if _has_field(layout, "time") and _has_field(layout, "level")
-)
+HAS_TIME_AND_LEVEL = any_header(layout for layout in LAYOUTS if _has_field(layout, "time") and _has_field(layout, "level"))

@@ -54,10 +54,27 @@ def _as_layout(wrapper: Wrapper) -> Layout:
 
 
 def _start_of(wrapper: Wrapper) -> str:
-    return _OBJECT if wrapper.keys else headers.regex_of(_as_layout(wrapper))
+    """A regex that matches up to the payload."""
+    if wrapper.keys:
+        return f'{json_lines.before_key("|".join(wrapper.keys))}"{wrapper.payload_prefix}'
+    return headers.regex_of(_as_layout(wrapper))
 
 
-_ANY_START = "|".join(dict.fromkeys(map(_start_of, WRAPPERS)))
+def _key_of(*wrappers: Wrapper) -> str:
+    return f'"(?:{"|".join(dict.fromkeys(key for wrapper in wrappers for key in wrapper.keys))})" ?: ?"'
+
+
+_ANY_START = headers.any_header(_as_layout(wrapper) for wrapper in WRAPPERS if wrapper.prefix) + f"|{_OBJECT}"
+_PREFIX_OR_KEY = f"^[^{{]|{_key_of(*WRAPPERS)}"
+
+
+def _candidates(shapes: pl.Series) -> pl.DataFrame:
+    numbers = shapes.str.contains(_ANY_START).arg_true()
+    if len(numbers):
+        numbers = numbers.filter(~shapes[numbers].str.contains(_NEVER_WRAPPED))
+    if len(numbers):
+        numbers = numbers.filter(shapes[numbers].str.contains(_PREFIX_OR_KEY))
+    return pl.DataFrame({"number": numbers, "shape": shapes[numbers], "is_object": shapes[numbers].str.starts_with("{")})
 
 
 def find_payloads(shapes: pl.Series) -> pl.DataFrame | None:
@@ -66,9 +83,7 @@ def find_payloads(shapes: pl.Series) -> pl.DataFrame | None:
     `wrapper` is a place in WRAPPERS, and `start` and `length` are the payload's, in characters. `is_unclosed` says that
     the line ends before its JSON object or its quoted cell does.
     """
-    numbers = shapes.str.contains(_ANY_START).arg_true()
-    left = pl.DataFrame({"number": numbers, "shape": shapes.gather(numbers)})
-    left = left.filter(~left["shape"].str.contains(_NEVER_WRAPPED))
+    left = _candidates(shapes)
     found = []
     for place, wrapper in enumerate(WRAPPERS):
         if left.height and (fitting := _fitting(left, wrapper)).height:
@@ -88,20 +103,20 @@ def no_payloads(count: int) -> pl.DataFrame:
 
 
 def _fitting(shapes: pl.DataFrame, wrapper: Wrapper) -> pl.DataFrame:
-    keys = f'"(?:{"|".join(wrapper.keys)})" ?: ?"' if wrapper.keys else None
-    for regex in filter(None, (_start_of(wrapper), keys, wrapper.requires)):
+    """A regex is compiled only if a shape is left to put it to."""
+    shapes = shapes.filter(shapes["is_object"] == bool(wrapper.keys))
+    for regex in filter(None, (_key_of(wrapper) if wrapper.keys else _start_of(wrapper), wrapper.requires)):
         shapes = shapes.filter(shapes["shape"].str.contains(regex)) if shapes.height else shapes
     return shapes.filter(~_SHAPE.str.contains(wrapper.excludes)) if wrapper.excludes and shapes.height else shapes
 
 
 def _payloads(shapes: pl.DataFrame, wrapper: Wrapper) -> pl.DataFrame:
     """Removing a match is many times faster than capturing it."""
-    before = _start_of(wrapper)
-    if wrapper.keys:
-        before = f'{json_lines.before_key("|".join(wrapper.keys))}"{wrapper.payload_prefix}'
     rest, payload = pl.col("rest"), pl.col("payload")
-    shapes = shapes.with_columns(rest=_SHAPE.str.replace(before, ""))
+    shapes = shapes.with_columns(rest=_SHAPE.str.replace(_start_of(wrapper), ""))
     shapes = shapes.with_columns(start=_SHAPE.str.len_chars() - rest.str.len_chars()).filter(pl.col("start") > 0)
+    if shapes.is_empty():
+        return pl.DataFrame(schema=_FOUND)
     if wrapper.escapes and wrapper.escapes.body:
         shapes = shapes.with_columns(after=rest.str.replace(f"^{wrapper.escapes.body}", ""))
         shapes = shapes.with_columns(payload=rest.str.strip_suffix(pl.col("after")))

@@ -81,7 +81,7 @@ class Examiner:
 
     def runs(self, scope: Scope) -> list[Subject]:
         """With the cause of each that failed. An application that a step started gives that step."""
-        if scope.application and (step := self._snapshot.step_of(scope.application)):
+        if scope.application and (step := self._snapshot.step_of(scope.application, scope.cluster)):
             scope = Scope(scope.cluster, step)
         evidence, logs = self._of(scope.cluster)
         own = [log for log in logs if log.origin.cluster == scope.cluster and _is_in(log, scope)]

@@ -15,7 +15,7 @@ def header(event):
 def test_each_sample_gives_its_time_level_and_message(layout):
     [event] = events_of(layout.sample + "\n")
     assert event["message"] == "the message"
-    assert event["level"] == (None if layout.name == "time" else "WARN")
+    assert event["level"] == {"time": None, "glog-error": "ERROR"}.get(layout.name, "WARN")
     if "04:00:07" in layout.sample or any(isinstance(part, Field) and part.name == "time" for part in layout.parts):
         assert event["time"].replace(microsecond=0) == at("2025-03-01T04:00:07")
         assert not event["time_inferred"]
@@ -75,3 +75,49 @@ def test_broken_json_is_still_an_event():
         '{"level":"ERROR","msg":"cut',
         '{"a":1}',
     ]
+
+
+def test_logfmt_has_its_header_in_any_order_and_its_keys_as_fields():
+    line = r'path=C:\tmp msg="no \"rows\" in 2" level=error logger=db ts=2025-03-01T05:00:07.5+01:00 note="\x1b" empty='
+    [event] = events_of(line + "\n")
+    assert header(event) == ("ERROR", "db", None, 'no "rows" in 2')
+    assert event["time"] == at("2025-03-01T04:00:07.5")
+    fields = json.loads(event["fields"])
+    assert [fields[key] for key in ("path", "msg", "note", "empty")] == [r"C:\tmp", 'no "rows" in 2', r"\x1b", ""]
+
+
+@pytest.mark.parametrize("line", ["level=high rows=3", "time=12 rows=3", "set level=error now", "level=error"])
+def test_other_pairs_are_not_logfmt(line):
+    assert [(event["level"], event["fields"]) for event in events_of(line + "\n")] == [(None, None)]
+
+
+def test_glog_keeps_the_trace_below_an_error():
+    trace = "lost the lease\ngoroutine 1 [running]:\nmain.run()\n\t/src/main.go:31 +0x1d"
+    text = f"F20240301 04:00:07.120000 811 main.go:31] {trace}\nI0301 04:00:08.000000 811 main.go:9] up\nprinted\n"
+    fatal, info, printed = events_of(text)
+    assert (header(fatal), fatal["time"]) == (("FATAL", "main.go", "811", trace), at("2024-03-01T04:00:07.12"))
+    assert (info["level"], printed["message"]) == ("INFO", "printed")
+
+
+FRAMES = [{"classLoaderName": "app", "class": "com.shop.Orders", "method": "load", "line": 41}]
+CAUSE = {"message": "no {rows}", "name": "java.io.IOException", "extendedStackTrace": FRAMES}
+LOG4J_2 = {"thread": "main", "level": "ERROR", "loggerName": "a.B", "message": "failed"}
+LOG4J_2 |= {"thrown": {"message": "{1}", "name": "java.lang.RuntimeException", "cause": CAUSE}}
+ECS = {"log.level": "ERROR", "message": "failed", "process.thread.name": "main", "log.logger": "a.B"}
+ECS |= {
+    "error.stack_trace": "java.lang.RuntimeException: 1\n\tat a.B.c(B.java:1)\nCaused by: java.io.IOException: no\n"
+}
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"instant": {"epochSecond": 1740801607, "nanoOfSecond": 20000000}} | LOG4J_2,
+        {"timeMillis": 1740801607020} | LOG4J_2,
+        {"@timestamp": "2025-03-01T04:00:07.020Z"} | ECS,
+    ],
+)
+def test_log4j_2s_json_with_its_trace(record):
+    [event] = events_of(json.dumps(record) + "\n")
+    assert header(event) == ("ERROR", "a.B", "main", "failed")
+    assert (event["time"], event["exception"]) == (at("2025-03-01T04:00:07.02"), "java.io.IOException")

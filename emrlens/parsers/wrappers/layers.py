@@ -199,8 +199,15 @@ def _with_rests_of_cells(found: pl.DataFrame, lines: ShapedTexts) -> pl.DataFram
     )
     stays_open = pl.when(is_cell).then("is_unclosed").when(closes).then(False).when(_STARTS_GROUP).then(is_given)
     in_cell = ~is_cell & pl.when(_STARTS_GROUP).then(is_given).otherwise(stays_open.forward_fill().shift())
-    values = {"wrapper": _QUOTED_CELL, "start": 0, "length": length, "is_taken": True, "is_partial": False}
-    values |= {"context": _IN_CELL, "writer_0": pl.when(is_cell).then("writer_0").forward_fill()}
+    values: dict[str, int | pl.Series | pl.Expr] = {
+        "wrapper": _QUOTED_CELL,
+        "start": 0,
+        "length": length,
+        "is_taken": True,
+        "is_partial": False,
+        "context": _IN_CELL,
+        "writer_0": pl.when(is_cell).then("writer_0").forward_fill(),
+    }
     return found.with_columns(
         pl.when(in_cell).then(value).otherwise(name).cast(found[name].dtype).alias(name)
         for name, value in values.items()

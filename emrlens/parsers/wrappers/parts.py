@@ -64,4 +64,6 @@ def _has_field(layout: Layout, name: str) -> bool:
     return any(isinstance(part, Field) and part.name == name for part in layout.parts)
 
 
-HAS_TIME_AND_LEVEL = any_header(layout for layout in LAYOUTS if _has_field(layout, "time") and _has_field(layout, "level"))
+HAS_TIME_AND_LEVEL = any_header(
+    layout for layout in LAYOUTS if _has_field(layout, "time") and _has_field(layout, "level")
+)

@@ -74,7 +74,9 @@ def _candidates(shapes: pl.Series) -> pl.DataFrame:
         numbers = numbers.filter(~shapes[numbers].str.contains(_NEVER_WRAPPED))
     if len(numbers):
         numbers = numbers.filter(shapes[numbers].str.contains(_PREFIX_OR_KEY))
-    return pl.DataFrame({"number": numbers, "shape": shapes[numbers], "is_object": shapes[numbers].str.starts_with("{")})
+    return pl.DataFrame(
+        {"number": numbers, "shape": shapes[numbers], "is_object": shapes[numbers].str.starts_with("{")}
+    )
 
 
 def find_payloads(shapes: pl.Series) -> pl.DataFrame | None:

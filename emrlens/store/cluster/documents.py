@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from emrlens.events import EXTRA_PREFIX, KNOWN_EXTRAS
+from emrlens.events import EXTRA_PREFIX, KNOWN_EXTRAS, TIME_BOUND
 from emrlens.parsers.headers import INNER
 from emrlens.query.plans import as_number
 from emrlens.settings.store import Cluster
@@ -45,7 +45,7 @@ def templates(cluster: Cluster) -> dict[str, Json]:
     }
     events = {
         "@timestamp": {"type": "date"},
-        **dict.fromkeys(("micros", "generation", "line", "batch", *NEIGHBOURS), _LONG),
+        **dict.fromkeys(("micros", "generation", "line", "batch", TIME_BOUND, *NEIGHBOURS), _LONG),
         **dict.fromkeys(("noise", "time_inferred", "irregular"), _FLAG),
         **{
             it: {"type": "keyword", "ignore_above": _LONGEST_TERM}
@@ -87,11 +87,11 @@ def install_templates(connection: Connection) -> None:
             connection.ask("PUT", path, template)
             continue
         present = answer["index_templates"][0]["index_template"]
-        mapped = present.get("template", {}).get("mappings", {}).get("properties", {})
-        if "text" in mapped and INNER not in mapped:
-            mapped[INNER] = mapped["text"]
-            indices = template["index_patterns"][0]
-            connection.ask("PUT", f"/{indices}/_mapping", {"properties": {INNER: mapped[INNER]}}, allow=(404,))
+        mapped = present.setdefault("template", {}).setdefault("mappings", {}).setdefault("properties", {})
+        wanted = template["template"]["mappings"]["properties"]
+        if lacking := {field: mapping for field, mapping in wanted.items() if field not in mapped}:
+            connection.ask("PUT", f"/{template['index_patterns'][0]}/_mapping", {"properties": lacking}, allow=(404,))
+            mapped |= lacking
             connection.ask("PUT", path, {key: value for key, value in present.items() if key in _OF_A_TEMPLATE})
 
 
@@ -99,8 +99,8 @@ def document_id(generation: pl.Expr, line: pl.Expr) -> pl.Expr:
     return pl.concat_str(generation, line, separator="-")
 
 
-def documents(events: pl.DataFrame, cluster: Cluster, batch: int) -> pl.DataFrame:
-    """index, id, generation, line and source, of whole events.
+def documents(events: pl.DataFrame, cluster: Cluster) -> pl.DataFrame:
+    """index, id, generation, line and source, of whole events that also have `batch` and TIME_BOUND.
 
     An event is `irregular` if the index cannot stand for it. What queries say of such a one is decided by the client.
     """
@@ -116,7 +116,7 @@ def documents(events: pl.DataFrame, cluster: Cluster, batch: int) -> pl.DataFram
         **{name: pl.col(field) for field, name in (EXACT | KEYWORDS).items()},
         **{it: pl.col(it) for it in (*ORIGIN_FIELDS, "text", INNER, "message", "fields")},
         **{name: as_number(pl.col(field)) for field, name in NUMBERS.items()},
-        "batch": pl.lit(batch),
+        **{name: pl.col(name) for name in ("batch", TIME_BOUND)},
         **{name: _line_elsewhere(period, shift) for name, shift in NEIGHBOURS.items()},
         "irregular": pl.when(irregular).then(True),
     }

@@ -13,10 +13,9 @@ PARTS = st.recursive(
 @given(PARTS, st.lists(st.lists(st.sampled_from(["abc", "cab", "bca", "ab", "1", " ", "("])).map("".join), min_size=30))
 def test_no_match_of_a_regex_is_ruled_out(regex, texts):
     query = maybe_matching("text", regex)
-    words = (
-        [""]
-        if query is True
-        else [it["wildcard"]["text"].strip("*") for it in query.get("bool", {}).get("should", [query])]
-    )
+    clauses = [] if query is True else query["bool"]["should"]
+    words = [clause["wildcard"]["text"].strip("*") for clause in clauses if "text" in clause["wildcard"]]
+    assert words == [clause["wildcard"]["inner"].strip("*") for clause in clauses if "inner" in clause["wildcard"]]
+    words = [""] if query is True else words
     texts = pl.Series(texts)
     assert texts.filter(texts.str.contains(regex)).str.contains_any(words).all()

@@ -77,6 +77,12 @@ def _count_digits(shapes: pl.Series) -> pl.Series:
     return shapes.str.count_matches("0", literal=True)
 
 
+def _cut_digits(digits: pl.Series, starts: pl.Series, lengths: pl.Series, rows: pl.Series | None = None) -> pl.Series:
+    """As bytes, which need not be counted from the start of each text as characters are."""
+    written = digits.cast(pl.Binary)
+    return (written if rows is None else written[rows]).bin.slice(pl.lit(starts), pl.lit(lengths)).cast(pl.String)
+
+
 class Blinded(NamedTuple):
     """A regex that matches the shape of every text that the original regex matches."""
 
@@ -162,7 +168,7 @@ class ShapedTexts:
         """A part of each text, given in characters for each shape. Without a length, it goes on to the end."""
         shapes = self.shapes.str.slice(pl.lit(starts), None if lengths is None else pl.lit(lengths))
         counts = (_count_digits(part)[self.shape_numbers] for part in (self.shapes.str.head(pl.lit(starts)), shapes))
-        return ShapedTexts(shapes, self.shape_numbers, self.digits.str.slice(*map(pl.lit, counts)))
+        return ShapedTexts(shapes, self.shape_numbers, _cut_digits(self.digits, *counts))
 
     def lines(self) -> "tuple[ShapedTexts, pl.Series]":
         """Every line of every text, and the row that each is from."""
@@ -174,7 +180,7 @@ class ShapedTexts:
         own_firsts = firsts[self.shape_numbers][rows]
         places = pl.int_range(len(rows), dtype=pl.UInt32, eager=True) - (own_counts.cum_sum() - own_counts)[rows]
         places, before = own_firsts + places, within.cum_sum() - within
-        digits = self.digits[rows].str.slice(pl.lit(before[places] - before[own_firsts]), pl.lit(within[places]))
+        digits = _cut_digits(self.digits, before[places] - before[own_firsts], within[places], rows)
         shapes, numbers = distinct(shapes)
         return ShapedTexts(shapes, numbers[places], digits), rows
 

@@ -116,6 +116,15 @@ def test_empty_payloads_stay_in_the_text():
     assert "".join(event["text"] + "\n" for event in events) == text
 
 
+def test_a_long_run_of_empty_payloads_is_cut_into_events():
+    assert values(events_of(docker(ERROR) + docker("\n") * 250), "line") == [(1,), (101,), (201,)]
+
+
+def test_a_wrapped_record_of_history_has_its_own_fields():
+    record = '{"Event":"SparkListenerApplicationEnd","Timestamp":1740801601120}\n'
+    assert values(events_of(docker(record)), "fields", "time") == values(events_of(record), "fields", "time")
+
+
 def test_a_payload_can_hold_a_whole_trace():
     [expected] = events_of(ERROR + "".join(TRACE))
     message = ERROR + "".join(TRACE)

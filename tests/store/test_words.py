@@ -1,3 +1,6 @@
+import json
+import re
+
 import polars as pl
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,9 +16,10 @@ PARTS = st.recursive(
 @given(PARTS, st.lists(st.lists(st.sampled_from(["abc", "cab", "bca", "ab", "1", " ", "("])).map("".join), min_size=30))
 def test_no_match_of_a_regex_is_ruled_out(regex, texts):
     query = maybe_matching("text", regex)
-    clauses = [] if query is True else query["bool"]["should"]
-    words = [clause["wildcard"]["text"].strip("*") for clause in clauses if "text" in clause["wildcard"]]
-    assert words == [clause["wildcard"]["inner"].strip("*") for clause in clauses if "inner" in clause["wildcard"]]
-    words = [""] if query is True else words
+    words, of_inner = (
+        [""] if query is True else re.findall(rf'"{field}": "\*([^"*]*)\*"', json.dumps(query))
+        for field in ("text", "inner")
+    )
+    assert words == of_inner
     texts = pl.Series(texts)
     assert texts.filter(texts.str.contains(regex)).str.contains_any(words).all()

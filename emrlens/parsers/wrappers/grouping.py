@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from emrlens.columns import as_text
 from emrlens.parsers.boundaries import Boundaries, State, find_boundaries
+from emrlens.parsers.limits import MAX_LOOSE_LINES
 from emrlens.parsers.line_kinds import Classifier, Kind, Lines
 from emrlens.parsers.wrappers.layers import Unwrapped, unwrap
 from emrlens.parsers.wrappers.payloads import find_payloads
@@ -90,7 +91,7 @@ def find_wrapped_boundaries(batch: Batch, classifier: Classifier) -> Wrapped | N
 
     numbers = np.full(len(batch.offsets) - 1, len(shapes) - 1, np.int32)
     numbers[shown["line"].to_numpy()] = shown["shape"].to_numpy()
-    lines = _with_leading_blanks(classifier.classify(shapes, numbers), rows)
+    lines = _with_lone_blanks(classifier.classify(shapes, numbers), rows)
     changes = shown.filter(_is_of_another_writer(len(unwrapped.layers)))["line"].to_numpy()
     found = _boundaries(lines, batch, changes, complete)
 
@@ -184,10 +185,12 @@ def _is_of_another_writer(layers: int) -> pl.Expr:
     return pl.any_horizontal(differences)
 
 
-def _with_leading_blanks(lines: Lines, rows: pl.DataFrame) -> Lines:
-    """A wrapper with nothing in it is a line of the file too. With no record before it, it starts one."""
-    firsts = rows.filter(pl.col("is_wrapped") | (_KIND != Kind.BLANK)).filter(_GROUP.is_first_distinct())
-    blanks = firsts.filter(_KIND == Kind.BLANK)["line"].to_numpy()
+def _with_lone_blanks(lines: Lines, rows: pl.DataFrame) -> Lines:
+    """A wrapper with nothing in it is a line of the file too. It starts a record if none can take it."""
+    row = pl.int_range(pl.len())
+    before = pl.when((_KIND != Kind.BLANK) | _GROUP.ne_missing(_GROUP.shift())).then(row).forward_fill()
+    rows = rows.select("line", "kind", "group").filter(rows["is_wrapped"] | (rows["kind"] != Kind.BLANK))
+    blanks = rows.filter(_KIND == Kind.BLANK, (row - before) % MAX_LOOSE_LINES == 0)["line"].to_numpy()
     places = np.searchsorted(lines.places, blanks)
     return lines._replace(
         places=np.insert(lines.places, places, blanks),

@@ -5,8 +5,9 @@ from emrlens.parsers.layouts.parts import Layout
 
 LAYOUTS: tuple[Layout, ...] = (
     *hadoop.LAYOUTS,
+    generic.GLOG_ERROR,
     *services.LAYOUTS,
-    *generic.GLOG,
+    generic.GLOG,
     logfmt.LAYOUT,
     *generic.TIME_AND_LEVEL,
     *syslog.LAYOUTS,

@@ -40,7 +40,7 @@ def _glog(name: str, letters: str, keeps: Keeps) -> Layout:
 
 
 # After an error, Go's and C++'s traces follow without indents.
-GLOG = (_glog("glog-error", "EF", Keeps.ALL), _glog("glog", "WI", Keeps.NONE))
+GLOG_ERROR, GLOG = _glog("glog-error", "EF", Keeps.ALL), _glog("glog", "WI", Keeps.NONE)
 
 TIME_AND_LEVEL = (
     Layout(

@@ -3,7 +3,7 @@
 import polars as pl
 
 from emrlens.parsers.layouts import json_lines
-from emrlens.parsers.layouts.parts import ANY_CASE_LEVEL, Layout
+from emrlens.parsers.layouts.parts import LEVEL_WORD, Layout
 
 _PAIR = rf'[A-Za-z_@][A-Za-z0_.@/-]*=(?:"{json_lines.STRING_BODY}"|[^ "\n]*)'
 _KEYS = {field: "|".join(names) for field, names in json_lines.KEYS.items()} | {
@@ -11,7 +11,7 @@ _KEYS = {field: "|".join(names) for field, names in json_lines.KEYS.items()} | {
 }
 _HEADER_PAIR = (
     rf'(?:{_KEYS["time"]})=(?:"0000-00-00[^"\n]*"|0000-00-00[^ "\n]*)'
-    rf'|(?:{_KEYS["level"]})=(?:{ANY_CASE_LEVEL.regex}|"(?:{ANY_CASE_LEVEL.regex})")'
+    rf'|(?:{_KEYS["level"]})="?(?i-u:{LEVEL_WORD})"?'
 )
 _LINE = rf"(?:(?:{_PAIR} +)+(?:{_HEADER_PAIR})(?: +{_PAIR})*|(?:{_HEADER_PAIR})(?: +{_PAIR})+) *(?m:$)"
 

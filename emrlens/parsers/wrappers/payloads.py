@@ -8,7 +8,7 @@ from emrlens.parsers import access, headers
 from emrlens.parsers.layouts import json_lines
 from emrlens.parsers.layouts.generic import GLOG_START
 from emrlens.parsers.layouts.logfmt import IS_LOGFMT
-from emrlens.parsers.layouts.parts import COLOUR, LEVEL_WORD, MONTH, PLAIN_LEVEL, Layout
+from emrlens.parsers.layouts.parts import COLOUR, LEVEL_WORD, MONTH, PLAIN_LEVEL, Field, Layout
 from emrlens.parsers.layouts.services import JAVA_LOGGING_TIME
 from emrlens.parsers.traces import EXCEPTION_CLASS
 from emrlens.parsers.wrappers.known import WRAPPERS
@@ -31,6 +31,8 @@ _OF_A_LOG = "|".join(
 )
 # These are the commonest lines that start like a wrapped one: a step's controller's, and records of history.
 _NEVER_WRAPPED = rf"^0000-00-00T00:00:00\.000Z (?:INFO|WARN|ERROR) |{json_lines.IS_HISTORY}"
+_LONG_REGEX = 150
+_ANY_STAMP = "00[-/0]+,?[T ]00?:00:00[.,]?0*(?:[ \u202f]?[-+:0A-Za-z]+){0,3}"
 _OBJECT = r'^\{ ?"'
 _ENVELOPE_KEYS = {
     **{field: json_lines.before_value(field) for field in ("time", "level", "host")},
@@ -64,7 +66,17 @@ def _key_of(*wrappers: Wrapper) -> str:
     return f'"(?:{"|".join(dict.fromkeys(key for wrapper in wrappers for key in wrapper.keys))})" ?: ?"'
 
 
-_ANY_START = headers.any_header(_as_layout(wrapper) for wrapper in WRAPPERS if wrapper.prefix) + f"|{_OBJECT}"
+def _roughly(wrapper: Wrapper) -> Layout:
+    """With any stamp in place of its own, if that takes a long regex. Those take most of the time to compile."""
+    is_long = [
+        isinstance(part, Field) and part.name == "time" and len(part.regex) > _LONG_REGEX for part in wrapper.prefix
+    ]
+    return _as_layout(wrapper)._replace(
+        parts=tuple(_ANY_STAMP if long else part for part, long in zip(wrapper.prefix, is_long, strict=True))
+    )
+
+
+_ANY_START = headers.any_header(_roughly(wrapper) for wrapper in WRAPPERS if wrapper.prefix) + f"|{_OBJECT}"
 _PREFIX_OR_KEY = f"^[^{{]|{_key_of(*WRAPPERS)}"
 
 
@@ -87,8 +99,9 @@ def find_payloads(shapes: pl.Series) -> pl.DataFrame | None:
     """
     left = _candidates(shapes)
     found = []
+    kinds = set(left["is_object"].unique())
     for place, wrapper in enumerate(WRAPPERS):
-        if left.height and (fitting := _fitting(left, wrapper)).height:
+        if bool(wrapper.keys) in kinds and left.height and (fitting := _fitting(left, wrapper)).height:
             payloads = _payloads(fitting, wrapper).with_columns(wrapper=place).select(*_FOUND).cast(pl.Schema(_FOUND))
             found.append(payloads)
             left = left.join(payloads.filter("is_certain"), "number", how="anti")

@@ -80,7 +80,8 @@ def _count_digits(shapes: pl.Series) -> pl.Series:
 def _cut_digits(digits: pl.Series, starts: pl.Series, lengths: pl.Series, rows: pl.Series | None = None) -> pl.Series:
     """As bytes, which need not be counted from the start of each text as characters are."""
     written = digits.cast(pl.Binary)
-    return (written if rows is None else written[rows]).bin.slice(pl.lit(starts), pl.lit(lengths)).cast(pl.String)
+    parts = pl.lit(written if rows is None else written[rows]).bin.slice(pl.lit(starts), pl.lit(lengths))
+    return pl.select(digits=parts.cast(pl.String)).to_series()
 
 
 class Blinded(NamedTuple):

@@ -32,7 +32,7 @@ class Events(NamedTuple):
     texts: ShapedTexts  # the lines of the file
     # A row for each shape: its `mask`, and see `headers`. Where a record is wrapped, they describe its INNER shape.
     spans: pl.DataFrame
-    # Records' own, time (as stated), the _FOUND, and where there are such records, the REQUEST_KEYS and INNER_DIGITS.
+    # Records' own, time (as stated) and is_local, the _FOUND, and for such records the REQUEST_KEYS and INNER_DIGITS.
     rows: pl.DataFrame
     prose: ShapedTexts  # inner texts, without requests, in which anyone can write anything
 
@@ -99,8 +99,8 @@ def _parse(
     shapes = spans.with_columns(shape=texts.shapes, layout=headers.own_layout_of(texts.shapes, dialect.layouts))
     times = times_of(texts, shapes, file_times, dialect)
     if of_wrappers.width:
-        times = in_wrappers_zone(times, of_wrappers["zoned_time"], texts, shapes, file_times, dialect)
-    rows = rows.with_columns(times)
+        times = in_wrappers_zone(times, of_wrappers["zoned_time"], dialect.zone)
+    rows = rows.with_columns(*times)
     if depth == Depth.ALL:
         noise = rows["noise"].scatter(noisy_rows(texts), True)
         rows = rows.with_columns(*levels_hosts_and_fields(texts, shapes), noise=noise)

@@ -22,15 +22,22 @@ _LONGEST_TIME_STAMP = 40
 _SHAPE, _TEXT = pl.col("shape"), pl.col("text")
 
 
-def times_of(texts: ShapedTexts, shapes: pl.DataFrame, file_times: pl.Series, dialect: Dialect) -> pl.Series:
-    def read(is_wanted: pl.Expr, zone: str | None = None, syntax: str | None = None) -> pl.Series:
+def times_of(texts: ShapedTexts, shapes: pl.DataFrame, file_times: pl.Series, dialect: Dialect) -> pl.DataFrame:
+    """The `time` of each text, and whether it `is_local`: nothing but the dialect says which zone it is in."""
+
+    def read(is_wanted: pl.Expr, zone: str | None = None, syntax: str | None = None) -> pl.DataFrame:
         stamp = pl.when(is_wanted, pl.col("time_length") <= _LONGEST_TIME_STAMP).then(headers.cut("time", _SHAPE))
         stamps, skip = shapes.select(stamp=stamp, skip=headers.digits_before("time").fill_null(0))
-        return to_utc(stamps_in(texts, stamps, skip, file_times), zone or dialect.zone, syntax)
+        found = to_utc(stamps_in(texts, stamps, skip, file_times), zone or dialect.zone, syntax)
+        return found.with_columns(is_local=False) if zone else found
 
-    own = (read(pl.col("layout") == n, it.zone, it.time_syntax) for n, it in enumerate(dialect.layouts))
-    times = pl.select(pl.coalesce(read(pl.col("layout").is_null()), *own)).to_series()
-    return _with_nanoseconds(times, texts, shapes) if "is_json" in shapes and shapes["is_json"].any() else times
+    times, is_local = read(pl.col("layout").is_null())
+    for number, layout in enumerate(dialect.layouts):
+        own = read(pl.col("layout") == number, layout.zone, layout.time_syntax)
+        times, is_local = times.fill_null(own["time"]), is_local | own["is_local"]
+    if "is_json" in shapes and shapes["is_json"].any():
+        times = _with_nanoseconds(times, texts, shapes)
+    return pl.DataFrame([times, is_local])
 
 
 def _with_nanoseconds(times: pl.Series, texts: ShapedTexts, shapes: pl.DataFrame) -> pl.Series:

@@ -67,12 +67,12 @@ def dated_to_utc(stamps: pl.Series, zone: str) -> pl.Series:
     """Of stamps that stand alone, and state their year."""
     texts = ShapedTexts.of(distinct := stamps.drop_nulls().unique())
     zeros = pl.zeros(len(distinct), pl.Int64, eager=True)
-    times = to_utc(stamps_in(texts, texts.shapes, zeros, zeros), zone)
+    times = to_utc(stamps_in(texts, texts.shapes, zeros, zeros), zone)["time"]
     return stamps.replace_strict(distinct, times, default=None, return_dtype=pl.Int64).cast(pl.Int64)
 
 
-def to_utc(stamps: Stamps, zone: str, own_syntax: str | None = None) -> pl.Series:
-    """Microseconds since 1970, or null. `zone` is that of stamps which name none."""
+def to_utc(stamps: Stamps, zone: str, own_syntax: str | None = None) -> pl.DataFrame:
+    """`time` is in microseconds since 1970, or null. A stamp `is_local` if it names no zone, and is read in `zone`."""
     syntaxes = (re.compile(own_syntax),) if own_syntax else _SYNTAXES
     times = np.zeros(len(stamps.starts), np.int64)
     valid, local = np.zeros((2, len(times)), np.bool_)
@@ -85,7 +85,7 @@ def to_utc(stamps: Stamps, zone: str, own_syntax: str | None = None) -> pl.Serie
             local[rows] = not any(stamp.groupdict().get(part) for part in ("utc", "sign", "zone_name", "epoch"))
     if zone != "UTC" and (local := local & valid).any():
         times[local] = _from_zone(pl.Series(times[local]), zone)
-    return pl.select(time=pl.when(pl.Series(valid)).then(pl.Series(times))).to_series()
+    return pl.select(time=pl.when(pl.Series(valid)).then(pl.Series(times)), is_local=pl.Series(local & valid))
 
 
 def _reader(stamp: re.Match[str], digits: NDArray[np.uint8], starts: Numbers) -> Callable[[str], Numbers]:

@@ -1,7 +1,5 @@
 """What the events of wrapped records take from their wrappers, and how they are kept beside the file's own lines."""
 
-from dataclasses import replace
-
 import polars as pl
 
 from emrlens.columns import distinct, merged_objects, spread
@@ -20,7 +18,6 @@ _FARTHEST_ZONE = 14 * HOUR
 _EARLIEST, _LATEST = -2 * SECOND, 30 * SECOND  # that a wrapper stamps a line, from when the line stamped itself
 _IN_UTC = [place for place, wrapper in enumerate(WRAPPERS) if wrapper.is_in_utc]
 _OBJECTS = [place for place, wrapper in enumerate(WRAPPERS) if wrapper.keys]
-_TWO_ZONES = ("UTC", "Asia/Tokyo")
 
 
 def wrappers_values(inner: Inner, file_times: pl.Series, dialect: Dialect, depth: Depth) -> pl.DataFrame:
@@ -33,10 +30,11 @@ def wrappers_values(inner: Inner, file_times: pl.Series, dialect: Dialect, depth
     for number, (envelopes, spans, is_taken) in enumerate(inner.envelopes()):
         shapes = spans.with_columns(layout=pl.lit(None, pl.Int32))
         wrappers = spans["wrapper"].gather(envelopes.shape_numbers)
-        in_utc, is_zoned = _in_utc(envelopes, shapes, file_times, dialect)
-        is_zoned |= wrappers.is_in(_IN_UTC).fill_null(False)
-        local = in_utc if dialect.zone == "UTC" else times_of(envelopes, shapes, file_times, Dialect(dialect.zone))
-        own = pl.DataFrame({"time": in_utc.zip_with(is_zoned, local), "zoned_time": in_utc.set(~is_zoned, None)})
+        own = times_of(envelopes, shapes, file_times, Dialect(dialect.zone))
+        if (is_in_utc := wrappers.is_in(_IN_UTC).fill_null(False)).any():
+            in_utc = times_of(envelopes, shapes, file_times, Dialect())["time"]
+            own = own.with_columns(in_utc.zip_with(is_in_utc, own["time"]), pl.col("is_local") & ~is_in_utc)
+        own = own.select("time", zoned_time=pl.when(~pl.col("is_local")).then("time"))
         if depth == Depth.ALL:
             own = own.hstack(levels_hosts_and_fields(envelopes, shapes))
             if "fields" in own:  # a JSON wrapper has its process id among its own keys
@@ -54,38 +52,19 @@ def _inside(outer: pl.Series, inner: pl.Series) -> pl.Series:
     return merged_objects(outer, inner) if inner.name == "fields" else inner.fill_null(outer)
 
 
-def _in_utc(
-    texts: ShapedTexts, shapes: pl.DataFrame, file_times: pl.Series, dialect: Dialect
-) -> tuple[pl.Series, pl.Series]:
-    """Each stamp as if in UTC, and whether it names its zone, so that it means the same in any other."""
-    own = dialect._replace(zone=_TWO_ZONES[0])
-    times = times_of(texts, shapes, file_times, own)
-    # One text stands for all of its shape.
-    rows = times.is_not_null().arg_true()
-    rows = rows.filter(texts.shape_numbers.gather(rows).is_first_distinct())
-    examples = replace(texts, shape_numbers=texts.shape_numbers.gather(rows), digits=texts.digits.gather(rows))
-    elsewhere = times_of(examples, shapes, file_times.gather(rows), dialect._replace(zone=_TWO_ZONES[1]))
-    zoned = examples.shape_numbers.filter(elsewhere == times.gather(rows))
-    return times, texts.shape_numbers.is_in(zoned.implode())
-
-
-def in_wrappers_zone(
-    times: pl.Series,
-    zoned: pl.Series,
-    texts: ShapedTexts,
-    shapes: pl.DataFrame,
-    file_times: pl.Series,
-    dialect: Dialect,
-) -> pl.Series:
-    """A stamp that names no zone, and is whole quarter hours from its wrapper's, is of a zone that far away."""
-    behind = zoned - times
-    shift = (behind - _EARLIEST) // _QUARTER_HOUR * _QUARTER_HOUR
-    is_shifted = ((shift != 0) & (behind - shift <= _LATEST)).fill_null(False)
-    if not is_shifted.any():
-        return times
-    in_utc, is_zoned = _in_utc(texts, shapes, file_times, dialect)
-    is_shifted &= ~is_zoned & ((times + shift - in_utc).abs() <= _FARTHEST_ZONE)
-    return (times + shift).zip_with(is_shifted, times).alias("time")
+def in_wrappers_zone(times: pl.DataFrame, zoned: pl.Series, zone: str) -> pl.DataFrame:
+    """A local time that is whole quarter hours from its wrapper's is of a zone that far from `zone`."""
+    time = pl.col("time")
+    shift = (pl.lit(zoned) - time - _EARLIEST) // _QUARTER_HOUR * _QUARTER_HOUR
+    as_written = time.cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(zone).dt.replace_time_zone(None)
+    is_explained = pl.all_horizontal(
+        "is_local",
+        pl.lit(zoned) - time - shift <= _LATEST,
+        (time + shift - as_written.cast(pl.Int64)).abs() <= _FARTHEST_ZONE,
+    ).fill_null(False)
+    return times.select(
+        time=pl.when(is_explained).then(time + shift).otherwise(time), is_local=pl.col("is_local") & ~is_explained
+    )
 
 
 def beside_files_lines(

@@ -23,6 +23,7 @@ from emrlens.query.fields import root_of
 from emrlens.query.filters import Filter, Or, fields_in
 from emrlens.query.predicates import expression_of
 from emrlens.settings import BUILT_IN_RULES, Settings
+from emrlens.store.matching import of_inner_too
 
 _log = logging.getLogger(__name__)
 _RECENT_SECONDS = 3600  # so far back, even a backlog can raise alerts
@@ -51,7 +52,7 @@ class Engine:
         self._names = json.dumps(list(self.rules))
         self.errors: dict[str, str] = {}  # by rule
         unchanging = (rule for rule in self.rules.values() if "pattern" not in fields_in(rule.where))
-        self._tests = {rule.name: expression_of(rule.where) for rule in unchanging}
+        self._tests = {rule.name: expression_of(of_inner_too(rule.where)) for rule in unchanging}
         with sql:
             known = dict(sql.execute("SELECT name, definition FROM rules WHERE cursor <= ?", [sequence]))
             wanted = {name: rule.definition for name, rule in self.rules.items()}
@@ -86,7 +87,7 @@ class Engine:
 
     def feed(self, rules: Sequence[Rule], events: pl.DataFrame, turn: Turn, recent: float = _RECENT_SECONDS) -> None:
         """`events` has references, and whether each `is_live`. The caller has begun a transaction."""
-        named = (field for rule in rules for field in (*rule.fields, *fields_in(rule.where)))
+        named = (field for rule in rules for field in (*rule.fields, *fields_in(of_inner_too(rule.where))))
         fields = list(dict.fromkeys((*_ALWAYS, *named)))
         if "pattern" in fields:
             fields.append("mask")
@@ -162,7 +163,7 @@ class Engine:
     def _test(self, rule: Rule, turn: Turn) -> pl.Expr:
         """The masks that make up a pattern change as events arrive."""
         test = self._tests.get(rule.name)
-        return expression_of(turn.snapshot.patterns().resolved(rule.where)) if test is None else test
+        return expression_of(of_inner_too(turn.snapshot.patterns().resolved(rule.where))) if test is None else test
 
     def _give(self, rule: Rule, matches: pl.DataFrame, turn: Turn) -> list[tuple[str, int, int]]:
         """Returns its new marks."""

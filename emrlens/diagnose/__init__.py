@@ -3,6 +3,7 @@
 why            the entry, which can wait for logs
 report         a target's runs, examined as far as is asked
 targets        what a path, URL or id stands for
+sayings        what an event says, without its wrapper or its JSON
 evidence       logs and their telling lines; on_demand ingests only those that are asked for
 signals        the lines that give a run its structure
 discovery      logs -> `subjects`, the runs to examine, through:

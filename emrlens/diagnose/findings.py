@@ -93,7 +93,7 @@ def cite(line: Line, position: int = 0) -> Citation:
 
 
 def _citation(line: Line, below: int, text: str) -> Citation:
-    return Citation(_speaker(line), text, line.log.path, line.number + (below if line.is_as_written else 0))
+    return Citation(_speaker(line), text, line.log.path, line.number_of(below))
 
 
 def best(findings: Iterable[Finding | None]) -> Finding | None:

@@ -18,6 +18,7 @@ from emrlens.search import statistics
 from emrlens.search.events import PAGE_EVENTS, find_events
 from emrlens.search.questions import Question
 from emrlens.search.tables import may_be_numbers, number_types, ordered, presented
+from emrlens.store.matching import of_inner_too
 from emrlens.store.protocol import Snapshot
 
 SEARCH_LIMIT = 50
@@ -75,8 +76,9 @@ def _chosen(snapshot: Snapshot, where: Filter, stages: Sequence[Stage]) -> pl.Se
         if isinstance(stage, Head):
             events = events.head(stage.count) if is_sorted else events.tail(stage.count)
         elif isinstance(stage, Where):
-            rows = _fetched(snapshot, events, list({"line", *fields_in(stage.where)})).with_columns(event=events)
-            events = _after(stage, rows)["event"]
+            where = of_inner_too(stage.where)
+            rows = _fetched(snapshot, events, list({"line", *fields_in(where)})).with_columns(event=events)
+            events = _after(Where(where), rows)["event"]
         elif isinstance(stage, Sort):
             events, is_sorted = (
                 _after(stage, _fetched(snapshot, events, stage.by).with_columns(event=events))["event"],

@@ -15,7 +15,9 @@ _SEEN, _RECORD = "seen ", "record "
 _COMPLETING_SECONDS = 0.6  # for a trace that is written line by line
 _DIAGNOSING_RULES = ("failed-run", "failed-attempts")
 _COVERED_SECONDS = 3600
-_HAS_FRAMES = with_any(r'^[ \t]*at [^ (\n]+ ?\(|^[ |]+File "|\\n(?:\\t| +)(?:at |File )|"stacktrace" ?:')
+_HAS_FRAMES = with_any(
+    r'^[ \t]*at [^ (\n]+ ?\(|^[ |]+File "|\\n(?:\\t| +)(?:at |File )|"(?:stacktrace|extendedStackTrace|frames)" ?:'
+)
 _WHOLE = re.compile(r"(?:\.main\(|Thread\.run\(|\.\.\. [0-9]+ |\n\S)[^\n]*\Z")  # down to the bottom of its stack
 _QUOTES_OTHER_LOGS = Equals("log", ("instance-state", ""))
 

@@ -22,6 +22,7 @@ from emrlens.store.cluster.journal import Journal, unfinished_pruning
 from emrlens.store.cluster.reading import KEYS, Reader
 from emrlens.store.counting import counted_of, needed, reduced, stand_ins, stored_root
 from emrlens.store.logs import Lookups
+from emrlens.store.matching import of_inner_too
 from emrlens.store.neighbours import neighbours
 from emrlens.store.origins import ORIGIN_FIELDS
 from emrlens.store.protocol import Added, Holdings
@@ -196,11 +197,12 @@ class ClusterSnapshot(Lookups):
         self, where: Filter, unsure: Query, fields: Sequence[str], limit: int | None = None
     ) -> Iterator[pl.DataFrame]:
         """With a limit, nobody has counted them beforehand."""
-        named, read = fields_in(where), 0
+        asked = of_inner_too(where)
+        named, read = fields_in(asked), 0
         for page in self.reader.pages(unsure, [*fields, *map(root_of, named)], 10 * limit if limit else paging.PAGE):
             yield page.filter(
                 page.with_columns(value_of(it) for it in named if isinstance(it, Derived)).with_columns(
-                    met=expression_of(where)
+                    met=expression_of(asked)
                 )["met"]
             )
             if limit and (read := read + page.height) > MOST_READ:

@@ -42,15 +42,15 @@ def with_times(rows: pl.DataFrame, logs: Sequence[Log], owners: Owners, zone: st
     _note_spans(rows, logs)
     stated_by = pl.when(_TIME.is_not_null()).then(_LOG)
     rows = rows.with_columns(
-        time_inferred=_TIME.is_null(),
+        time_inferred=_TIME.is_null() | (pl.col("is_unsure") if "is_unsure" in rows else False),
         last_stated=pl.when(stated_by.forward_fill() == _LOG).then(_TIME.forward_fill()).otherwise(earlier),
     )
     bounds = pl.repeat(None, rows.height, dtype=pl.Int64, eager=True).alias(TIME_BOUND)
     if not rows["time"].has_nulls():
         return rows.with_columns(bounds)
     following = pl.when(stated_by.backward_fill() == _LOG).then(_TIME.backward_fill())
-    unstamped = rows.select("log", "line", "last_stated", next_stated=following).filter(rows["time_inferred"])
-    guesses, places = _guess(unstamped, logs, owners), rows["time_inferred"].arg_true()
+    unstamped = rows.select("log", "line", "last_stated", next_stated=following).filter(rows["time"].is_null())
+    guesses, places = _guess(unstamped, logs, owners), rows["time"].is_null().arg_true()
     return rows.with_columns(
         rows["time"].clone().scatter(places, guesses["time"]), bounds.scatter(places, guesses[TIME_BOUND])
     )

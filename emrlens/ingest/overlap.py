@@ -1,11 +1,13 @@
 """Whether a file is the beginning of a generation whose own bytes are gone, going by the stored text."""
 
+import re
 import sys
 from collections.abc import Iterable, Iterator
 
 from emrlens.events import BLANKS, BYTE_ORDER_MARK
 from emrlens.parsers.secrets import MASK
 
+_MASK = re.compile(rf'(?:\\*")?{re.escape(MASK)}(?:\\*")?')  # a JSON number gains quotes when it is masked
 _END = (sys.maxsize, "")
 
 
@@ -41,7 +43,7 @@ def _lines(blocks: Iterable[bytes]) -> Iterator[tuple[int, str, bool]]:
 
 def _agree(line: str, stored: str, *, is_cut: bool) -> bool:
     """Each mask in the stored line stands for any text."""
-    first, *rest = stored.split(MASK)
+    first, *rest = _MASK.split(stored)
     if is_cut:
         return first.startswith(line) or (bool(rest) and line.startswith(first))
     if not rest:

@@ -32,7 +32,8 @@ class Events(NamedTuple):
     texts: ShapedTexts  # the lines of the file
     # A row for each shape: its `mask`, and see `headers`. Where a record is wrapped, they describe its INNER shape.
     spans: pl.DataFrame
-    # Records' own, time (as stated) and is_local, the _FOUND, and for such records the REQUEST_KEYS and INNER_DIGITS.
+    # Records' own, time (as stated), is_local and is_unsure, the _FOUND,
+    # and for such records the REQUEST_KEYS and INNER_DIGITS.
     rows: pl.DataFrame
     prose: ShapedTexts  # inner texts, without requests, in which anyone can write anything
 
@@ -149,7 +150,7 @@ def _with_requests(rows: pl.DataFrame, found: pl.DataFrame | None, zone: str, *,
     found = found.with_columns(*map(masked_values, found.select("agent", *["url", "referrer"] * has_secrets)))
     found = found.with_columns(stamp=dated_to_utc(found["stamp"], zone))
     rows = rows.with_columns(found.drop("row") if found.height == rows.height else spread(found, rows.height))
-    is_other = pl.col("access_log").is_null()
+    is_other = pl.col("access_log").is_null() | (pl.col("access_log") == "json")  # such a record has its own level
     return rows.with_columns(
         pl.when(is_other).then(pl.col("exception", "fingerprint")), time=pl.coalesce("stamp", "time")
     ).drop("stamp")

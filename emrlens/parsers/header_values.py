@@ -23,7 +23,7 @@ _SHAPE, _TEXT = pl.col("shape"), pl.col("text")
 
 
 def times_of(texts: ShapedTexts, shapes: pl.DataFrame, file_times: pl.Series, dialect: Dialect) -> pl.DataFrame:
-    """The `time` of each text, and whether it `is_local`: nothing but the dialect says which zone it is in."""
+    """The `time` of each text, whether it `is_local` (only the dialect says its zone), and whether it `is_unsure`."""
 
     def read(is_wanted: pl.Expr, zone: str | None = None, syntax: str | None = None) -> pl.DataFrame:
         stamp = pl.when(is_wanted, pl.col("time_length") <= _LONGEST_TIME_STAMP).then(headers.cut("time", _SHAPE))
@@ -31,13 +31,14 @@ def times_of(texts: ShapedTexts, shapes: pl.DataFrame, file_times: pl.Series, di
         found = to_utc(stamps_in(texts, stamps, skip, file_times), zone or dialect.zone, syntax)
         return found.with_columns(is_local=False) if zone else found
 
-    times, is_local = read(pl.col("layout").is_null())
+    times, is_local, is_unsure = read(pl.col("layout").is_null())
     for number, layout in enumerate(dialect.layouts):
         own = read(pl.col("layout") == number, layout.zone, layout.time_syntax)
         times, is_local = times.fill_null(own["time"]), is_local | own["is_local"]
+        is_unsure |= own["is_unsure"]
     if "is_json" in shapes and shapes["is_json"].any():
         times = _with_nanoseconds(times, texts, shapes)
-    return pl.DataFrame([times, is_local])
+    return pl.DataFrame([times, is_local, is_unsure])
 
 
 def _with_nanoseconds(times: pl.Series, texts: ShapedTexts, shapes: pl.DataFrame) -> pl.Series:

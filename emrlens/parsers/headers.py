@@ -1,13 +1,14 @@
 """Where the fields of a header lie in each shape, and how to cut them from a text."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 
 import polars as pl
+import polars.selectors as cs
 
 from emrlens.columns import distinct
 from emrlens.dialects import OwnLayout
+from emrlens.parsers.group_spans import find_group_spans
 from emrlens.parsers.layouts import LAYOUTS, json_lines, logfmt
 from emrlens.parsers.layouts.parts import COLOUR, Field, Layout, Maybe, Part
 
@@ -116,16 +117,10 @@ def layout_spans(shapes: pl.DataFrame, layout: Layout) -> pl.DataFrame:
 
 
 def _own_spans(shapes: pl.DataFrame, layout: OwnLayout) -> pl.DataFrame:
-    """polars cannot say where a group starts, and a user's groups do not add up to the whole."""
-    regex, rows = re.compile(layout.of_shapes), []
-    for number, shape in shapes.iter_rows():
-        found = regex.match(shape, 0, _LONGEST_OWN_HEADER)
-        row = {"number": number, "message_start": found.end() if found else 0}
-        for field in (it for it in OWN_GROUPS if found and found.groupdict().get(it) is not None):
-            start, end = found.span(field)  # type: ignore[union-attr]
-            row |= {f"{field}_start": start, f"{field}_length": None if field == "message" else end - start}
-        rows.append(row)
-    return pl.DataFrame(rows, dict.fromkeys(("number", *SPAN_COLUMNS), pl.UInt32))
+    spans = find_group_spans(shapes["shape"].str.head(_LONGEST_OWN_HEADER), layout.of_shapes, OWN_GROUPS)
+    message_start = pl.coalesce(cs.by_name("message_start", require_all=False), "end")
+    spans = spans.with_columns(shapes["number"], message_start=message_start)
+    return spans.drop("end", "message_length", strict=False)
 
 
 def _object_spans(objects: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from emrlens.events import DAY, HOUR
 from emrlens.parsers.layouts.parts import MONTH
-from emrlens.parsers.zone_names import ZONE_NAME, minutes_ahead_of_utc
+from emrlens.parsers.zone_names import ZONE_NAME, is_ambiguous, minutes_ahead_of_utc
 from emrlens.shapes import ShapedTexts
 
 Numbers = NDArray[np.int64]
@@ -72,10 +72,13 @@ def dated_to_utc(stamps: pl.Series, zone: str) -> pl.Series:
 
 
 def to_utc(stamps: Stamps, zone: str, own_syntax: str | None = None) -> pl.DataFrame:
-    """`time` is in microseconds since 1970, or null. A stamp `is_local` if it names no zone, and is read in `zone`."""
+    """`time` is in microseconds since 1970, or null. A stamp `is_local` if it names no zone, and is read in `zone`.
+
+    It `is_unsure` if its zone's abbreviation has several meanings.
+    """
     syntaxes = (re.compile(own_syntax),) if own_syntax else _SYNTAXES
     times = np.zeros(len(stamps.starts), np.int64)
-    valid, local = np.zeros((2, len(times)), np.bool_)
+    valid, local, unsure = np.zeros((3, len(times)), np.bool_)
     numbered = stamps.shapes.to_frame("shape").with_row_index("row").drop_nulls()
     for (shape,), group in numbered.group_by("shape"):
         if stamp := next(filter(None, (syntax.fullmatch(shape) for syntax in syntaxes)), None):
@@ -83,9 +86,12 @@ def to_utc(stamps: Stamps, zone: str, own_syntax: str | None = None) -> pl.DataF
             number = _reader(stamp, stamps.digits, stamps.starts[rows])
             times[rows], valid[rows] = _read(stamp, number, stamps.file_times[rows], zone)
             local[rows] = not any(stamp.groupdict().get(part) for part in ("utc", "sign", "zone_name", "epoch"))
+            if (name := stamp.groupdict().get("zone_name")) and not stamp.groupdict().get("sign"):
+                unsure[rows] = is_ambiguous(name, zone)
     if zone != "UTC" and (local := local & valid).any():
         times[local] = _from_zone(pl.Series(times[local]), zone)
-    return pl.select(time=pl.when(pl.Series(valid)).then(pl.Series(times)), is_local=pl.Series(local & valid))
+    time = pl.when(pl.Series(valid)).then(pl.Series(times))
+    return pl.select(time=time, is_local=pl.Series(local & valid), is_unsure=pl.Series(unsure))
 
 
 def _reader(stamp: re.Match[str], digits: NDArray[np.uint8], starts: Numbers) -> Callable[[str], Numbers]:

@@ -62,7 +62,7 @@ def in_wrappers_zone(times: pl.DataFrame, zoned: pl.Series, zone: str) -> pl.Dat
         pl.lit(zoned) - time - shift <= _LATEST,
         (time + shift - as_written.cast(pl.Int64)).abs() <= _FARTHEST_ZONE,
     ).fill_null(False)
-    return times.select(
+    return times.with_columns(
         time=pl.when(is_explained).then(time + shift).otherwise(time), is_local=pl.col("is_local") & ~is_explained
     )
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import polars as pl
 
 from emrlens.query.filters import Filter
-from emrlens.query.numbers import as_number as as_number
 from emrlens.query.numbers import join_numbers, split_number
 
 

@@ -44,8 +44,10 @@ class Source(Section):
         """Matches the paths of its files, rotated ones too."""
         path = re.sub("(?i)^s3[an]?://", "s3://", self.path).rstrip("/")
         parts = re.findall(r"\*\*/?|\[[^\]]+\]|.", path)
-        regex = (_IN_A_GLOB.get(it) or (it.replace("[!", "[^") if it[1:] else re.escape(it)) for it in parts)
-        return f"^{''.join(regex)}(?:/|$|[.-][0-9][^/]*$)"
+        regex = [_IN_A_GLOB.get(it) or (it.replace("[!", "[^") if it[1:] else re.escape(it)) for it in parts]
+        if extension := re.search(r"(?<=[^/])\.\w+$", path):
+            regex.insert(-len(extension[0]), "(?:[._-][0-9][^/]*)?")
+        return f"^{''.join(regex)}(?:/|$|[._-]+[0-9][^/]*$|\\.(?:gz|bz2|xz|zst|old|bak)[^/]*$)"
 
     def dialect(self, zone: str | None = None) -> Dialect:
         """Returns how its files are read. `zone` overrides its own."""

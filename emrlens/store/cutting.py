@@ -131,7 +131,10 @@ def _extra(field: str, objects: pl.Series, events: pl.DataFrame) -> pl.Expr:
     key, has_requests = field.removeprefix(EXTRA_PREFIX), "access_log" in events.columns
     if field == "fields":
         whole = pl.lit(objects).str.json_path_match("$")
-        return pl.when(pl.col("access_log").is_not_null()).then(_REQUEST).otherwise(whole) if has_requests else whole
+        if not has_requests:
+            return whole
+        is_typed = pl.col("access_log").is_not_null() & whole.is_null()  # A JSON request keeps its own keys.
+        return pl.when(is_typed).then(_REQUEST).otherwise(whole)
     if field == ACCESS_LOG:
         return pl.col(key) if has_requests else pl.lit(None, pl.String)
     if key in REQUEST_KEYS and key in events.columns and objects.is_null().all():
@@ -143,8 +146,18 @@ def _extra(field: str, objects: pl.Series, events: pl.DataFrame) -> pl.Expr:
 def key_in(objects: pl.Series, key: str) -> pl.Expr:
     paths = dict.fromkeys((f"$['{key}']", "$" + "".join(f"['{part}']" for part in key.split("."))))
     # Parsing JSON takes many times as long as looking for the key.
-    likely = pl.when(objects.str.contains(f'{key.rpartition(".")[2]}"', literal=True)).then(objects)
-    return pl.coalesce(likely.str.json_path_match(path) for path in paths)
+    last = f'{key.rpartition(".")[2]}"'
+    likely = pl.when(objects.str.contains(last, literal=True)).then(objects)
+    found = pl.select(pl.coalesce(likely.str.json_path_match(path) for path in paths)).to_series()
+    others = (found.is_null() & objects.str.contains(f"(?i){pl.escape_regex(last)}")).arg_true()
+    if others.is_empty():
+        return pl.lit(found)
+    respelt = objects[others]  # A key in another letter case counts where there is none as it was typed.
+    for name in {key, *key.split(".")}:
+        respelt = respelt.str.replace_all(rf'(?i)"{pl.escape_regex(name)}"\s*:', f'"{name}":')
+    return pl.lit(
+        found.scatter(others, pl.select(pl.coalesce(respelt.str.json_path_match(path) for path in paths)).to_series())
+    )
 
 
 def whole_events(

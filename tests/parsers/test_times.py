@@ -1,5 +1,5 @@
 import pytest
-from helpers import at, events_of, stored, write
+from helpers import at, configure, events_of, stored, write
 
 from emrlens import EmrlensError
 
@@ -71,3 +71,15 @@ def test_what_follows_the_clock_is_part_of_the_stamp(stamp, expected):
 
 def test_an_abbreviation_means_what_it_does_in_the_logs_zone():
     assert times("2025-03-01 10:00:00 CST INFO noon\n", timezone="Asia/Shanghai") == [at("2025-03-01T02:00")]
+
+
+@pytest.mark.parametrize(("zone", "is_guess"), [("UTC", True), ("America/Chicago", False)])
+def test_an_abbreviation_with_several_meanings_is_a_guess_unless_the_zone_chooses(zone, is_guess):
+    [event] = events_of("2025-03-01 10:00:00 CST INFO noon\n", timezone=zone)
+    assert (event["time"], event["time_inferred"]) == (at("2025-03-01T16:00"), is_guess)
+
+
+def test_a_users_layout_reads_a_zones_abbreviation(lens, logs):
+    configure(lens, layouts=["%d{dd.MM.yyyy hh:mm:ss a z} %p %m%n"])
+    lens.ingest(write(logs / "a.log", "01.03.2025 02:00:00 PM PST INFO one\n"))
+    assert stored(lens)["time"].to_list() == [at("2025-03-01T22:00")]

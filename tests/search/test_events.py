@@ -1,9 +1,10 @@
+import json
 import random
 import re
 from contextlib import nullcontext
 
 import pytest
-from helpers import always_in_files, at, numbered, stored, texts, write
+from helpers import always_in_files, at, configure, numbered, stored, texts, write
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -143,3 +144,23 @@ QUERIES = st.recursive(
 def test_search_agrees_with_a_plain_scan(varied, query):
     lens, events = varied
     assert stored(lens, query[0]).to_dicts() == list(filter(query[1], events))
+
+
+def test_a_key_of_a_json_record_is_found_in_any_letter_case(lens, logs):
+    lens.ingest(write(logs / "keys.log", '{"User":{"Name":"ada"}}\n{"user":{"name":"bob"},"USER":{"name":"ada"}}\n'))
+    assert [lens.count(f"fields.user.name:{name}") for name in ("ada", "bob")] == [1, 1]
+
+
+def test_a_secret_number_in_a_wrapped_json_record_leaves_it_its_fields(lens, logs):
+    inner = '{"level":"info","msg":"in","db_password":73915528,"rows":10}\n'
+    lens.ingest(
+        write(logs / "docker", json.dumps({"log": inner, "stream": "stdout", "time": "2025-03-01T04:00:07Z"}) + "\n")
+    )
+    assert (lens.count("fields.rows:10"), lens.count("73915528")) == (1, 0)
+
+
+def test_a_rotated_file_keeps_the_tags_of_its_source(lens, logs):
+    configure(lens, sources=[{"path": str(logs / "tagged.log"), "tags": {"env": "prod"}}])
+    for number, name in enumerate(("tagged-1.log", "tagged.log.gz", "tagged.log.2", "tagged-errors.log")):
+        lens.ingest(write(logs / name, f"line {number}\n"))
+    assert lens.count("env:prod") == 3

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from emrlens.events import COLOUR_CODE
 from emrlens.exceptions import EmrlensError
 from emrlens.parsers.layouts.parts import MONTH
+from emrlens.parsers.zone_names import ZONE_NAME
 
 _SETTING = re.compile(r"(?i)^[\w.-]*(?:ConversionPattern|\.pattern)\s*[=:]\s*")
 _COLOURED = re.compile(r"%(?:highlight|style)\{((?:[^{}]|\{[^{}]*\})*)\}(?:\{[^{}]*\})?")
@@ -54,7 +55,7 @@ _DATE_PARTS = {
     "a": "(?P<half>[AP])M",
     "E+": "[A-Za-z]+",
     "Z+|X+|x+": _OFFSET,
-    "z+": f"(?:{_OFFSET}|[A-Z]{{2,5}})",
+    "z+": f"(?:{_OFFSET}|(?P<zone_name>{ZONE_NAME})|[A-Z]{{2,5}})",
 }
 
 

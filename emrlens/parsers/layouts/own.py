@@ -19,11 +19,7 @@ def own_layout(written: str) -> OwnLayout:
     flags = re.match(r"(?:\(\?[a-z]+\))?", regex)[0]  # type: ignore[index]
     regex = f"{flags}^(?:{regex.removeprefix(flags)})"
     names = [name for name in groups_of(regex) if not name.isdigit()]
-    try:
-        re.compile(of_shapes := blind(regex).regex)
-    except re.error as error:
-        raise EmrlensError(f"bad regex: {error.msg}") from None
-    if not of_shapes:
+    if not (of_shapes := blind(regex).regex):
         raise EmrlensError("a layout's regex cannot have \\x or \\u escapes, nested sets or the x flag")
     extras = tuple(name for name in names if name not in OWN_GROUPS)
     return OwnLayout(regex, of_shapes, extras, syntax, zone and zone_named(zone))

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from emrlens.parsers.secrets import MASK, find_secrets, mask_secrets
+from emrlens.parsers.secrets import MASK, find_secrets, mask_secrets, masked_values
 from emrlens.parsers.wrappers.inner import Inner, inner_of
 from emrlens.parsers.wrappers.known import WRAPPERS
 from emrlens.parsers.wrappers.layers import Layer
@@ -41,7 +41,8 @@ def mask_wrapped(records: ShapedTexts, contexts: pl.Series, is_cut: pl.Series) -
     secrets = [find_secrets(text) for text in suspects.texts.restore(slice(None))]
     for group, span in _cut_secrets(suspects, is_cut.gather(rows)):
         secrets[group].append(span)
-    hidden = ShapedTexts.of(pl.Series(list(_masked_records(suspects, secrets)), dtype=pl.String))
+    # A second masking puts quotes around a mask that has taken the place of a JSON number.
+    hidden = ShapedTexts.of(masked_values(pl.Series(list(_masked_records(suspects, secrets)), dtype=pl.String)))
     # The inner text is taken from the masked lines, so that parsing them again gives the same event.
     again = inner_of(hidden, contexts.gather(rows))
     inner = inner._replace(texts=inner.texts.with_rows(rows, again.texts if again else hidden).compacted())

@@ -6,12 +6,12 @@ import polars as pl
 
 from emrlens.events import EXTRA_PREFIX, KNOWN_EXTRAS, TIME_BOUND
 from emrlens.parsers.headers import INNER
-from emrlens.query.plans import as_number
+from emrlens.query.numbers import as_number
 from emrlens.settings.store import Cluster
 from emrlens.store.cluster.connection import Connection, Json
 from emrlens.store.origins import ORIGIN_FIELDS
 
-FORMAT = 1
+FORMAT = 2  # of commits. Those of format 1 have the shorter rows of a catalog of format 4
 EXTRAS = tuple(EXTRA_PREFIX + key for key in KNOWN_EXTRAS)
 # The fields that the server can group by, and their names there.
 EXACT = {"time": "micros"} | {it: it for it in ("generation", "line", "level", "noise", "time_inferred")}

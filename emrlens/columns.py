@@ -33,6 +33,11 @@ def only_with(words: str, text: pl.Expr) -> pl.Expr:
     return pl.when(text.str.contains(words)).then(text)
 
 
+def as_bits(*flags: pl.Expr) -> pl.Expr:
+    """Returns one byte for up to eight flags, the first in its lowest bit. A null counts as false."""
+    return pl.sum_horizontal(flag.cast(pl.UInt8) * (1 << place) for place, flag in enumerate(flags)).cast(pl.UInt8)
+
+
 def on_all_cores(texts: pl.Series, of_text: pl.Expr) -> pl.Series:
     """For an expression of the column `text` that is slow. A method of a Series would use one."""
     return texts.to_frame("text").lazy().select(of_text).collect(engine="streaming").to_series()

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import pickle
 import signal
 import threading
 import time
@@ -10,7 +11,7 @@ from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import BrokenExecutor, Future, as_completed
 from contextlib import contextmanager
 from importlib import import_module
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from emrlens.exceptions import EmrlensError
 
@@ -62,7 +63,10 @@ class LocalEngine:
             # loky replaces a worker that grew large on some file, which is right and needs no remark.
             warnings.filterwarnings("ignore", "A worker (was restarted|stopped)", module="loky")
             self._pool = loky.ProcessPoolExecutor(
-                self.workers, initializer=_start, initargs=(os.getpid(),), env=WORKER_ENVIRONMENT | _ONE_ARENA
+                self.workers,
+                initializer=_start,
+                initargs=(os.getpid(),),
+                env=WORKER_ENVIRONMENT | _ONE_ARENA,
             )
             self._pool.submit(int)
 
@@ -70,7 +74,7 @@ class LocalEngine:
         """Once it has spread out."""
         assert self._pool
         with _explained():
-            return self._pool.submit(function, task)
+            return self._pool.submit(_call_pickled, pickle.dumps((function, task)))
 
     @staticmethod
     def first_done(running: Collection[Future[_Result]]) -> Future[_Result]:
@@ -90,6 +94,12 @@ def _explained() -> Iterator[None]:
             "a worker process was killed, perhaps for lack of memory. What was finished is stored;"
             " run the command again, with fewer --workers if need be."
         ) from None
+
+
+def _call_pickled(call: bytes) -> Any:
+    """loky's own pickler, which runs Python for every object, takes several times as long over a task."""
+    function, task = pickle.loads(call)
+    return function(task)
 
 
 def end_with(parent: int) -> None:

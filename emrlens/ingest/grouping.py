@@ -105,15 +105,17 @@ def _is_loose(entry: Entry) -> bool:
 
 def _add_by_name(loose: list[tuple[Group, int]], writer: Writer) -> None:
     """Links each file to what was last seen at its path, and to any file that it may be a rotated copy of."""
-    paths = {without_compression(group.entries[place].file.path) for group, place in loose}
-    generations_at = cache(lambda path: _of_this_machine(writer.generations_at(path), writer))
-    for group, place in loose:
-        path = group.entries[place].file.path
-        for related in (without_compression(path), *_live_paths(path)):
-            if related in paths:
+    paths = [group.entries[place].file.path for group, place in loose]
+    plain_paths = set(map(without_compression, paths))
+    groups_by_path: dict[str, list[Group]] = defaultdict(list)
+    for (group, _), path in zip(loose, paths, strict=True):
+        for related in {path, without_compression(path), *_live_paths(path)}:
+            groups_by_path[related].append(group)
+            if related in plain_paths:
                 group.names.add(("file", related))
-            group.known |= generations_at(related)
-        group.known |= generations_at(path)
+    for generation in _of_this_machine(writer.generations_at(groups_by_path), writer).values():
+        for group in groups_by_path[generation.path]:
+            group.known[generation.id] = generation
 
 
 def _live_paths(path: str) -> Iterator[str]:

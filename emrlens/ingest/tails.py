@@ -104,7 +104,7 @@ def _first_bookmark(file: DiskFile, descriptor: int, writer: Writer) -> _Bookmar
     """Whether it holds is seen from its digest, which no compressed or re-encoded file would give."""
     first = Digests()
     first.add(head := os.pread(descriptor, _CHECKED_BYTES, 0))
-    for known in writer.generations_at(file.path):
+    for known in writer.generations_at([file.path]):
         length = known.content.length
         if (
             _is_home(file, known)

@@ -19,7 +19,7 @@ _MARK_LENGTHS = [16 * 4**power for power in range(22)]
 _KEPT_OF_A_BOMB = 1_000_000
 _FIRST_MARKS = 3 * 8  # the bytes of those that cover a first line or two
 START_BYTES = _MARK_LENGTHS[4]  # by which a file is looked up, whatever its name
-_STAMP = re.compile(rb"\d[ T:_\t]\d\d?:\d\d:\d\d|\b1\d{9}(?:\d{3}){0,3}\b|\b\d{6} \d{6}\b")
+_STAMP = re.compile(rb"\d(?:[ T:_\t]\d\d?:\d\d:\d\d|(?<=\b1)\d{9}(?:\d{3}){0,3}\b|(?<=\b\d)\d{5} \d{6}\b)")
 
 
 class ChangedError(Exception):

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from emrlens.columns import as_text, only_with, spaced, uncoloured
+from emrlens.columns import as_bits, as_text, only_with, spaced, uncoloured
 from emrlens.dialects import OwnLayout
 from emrlens.events import BLANKS
 from emrlens.parsers import access
@@ -19,7 +19,9 @@ from emrlens.parsers.layouts import LAYOUTS, json_lines
 from emrlens.parsers.layouts.parts import LEVEL_WORD, Keeps
 from emrlens.parsers.layouts.services import JAVA_LOGGING_TIME
 from emrlens.parsers.limits import MAX_ANALYSED_CHARACTERS
+from emrlens.parsers.secret_ties import find_tied_lines
 from emrlens.parsers.secrets import lines as secret_lines
+from emrlens.parsers.shape_memory import ShapeMemory, Traits
 from emrlens.parsers.traces import EXCEPTION_CLASS
 
 
@@ -97,84 +99,41 @@ def _kinds(own: Sequence[OwnLayout]) -> list[pl.Expr]:
     return [stage.cast(pl.UInt8) for stage in stages]
 
 
-def _bits(*flags: pl.Expr) -> pl.Expr:
-    return pl.sum_horizontal(flag.cast(pl.UInt8) * (1 << place) for place, flag in enumerate(flags)).cast(pl.UInt8)
-
-
 _KIND = pl.col("kind")
-_headerless_has = pl.col("headerless").str.contains
-_leader_has = pl.col("may_lead").str.contains  # It is null unless a secret can go on below the line.
 # Each way in which a line can lead into the next: what the one must be, and what the other.
 _ANNOUNCEMENTS = (
     (_KIND == Kind.HEADER, _KIND.is_in([Kind.EXCEPTION, Kind.WORDY_EXCEPTION])),
     (pl.col("alarming") | pl.col("introduces"), _KIND.is_in([Kind.TRACEBACK, Kind.PYTHON_FRAME])),
     (_has(f"^{JAVA_LOGGING_TIME.regex}"), _has(f"^(?:{LEVEL_WORD}):")),
-    # A value stays with its name, which says whether it is a secret.
-    (_leader_has(secret_lines.IS_FIELD), _headerless_has(secret_lines.IS_OTHER_FIELD)),
-    (_leader_has(secret_lines.AWAITS_VALUE), _headerless_has(secret_lines.IS_VALUE)),
-    (_leader_has(secret_lines.GOES_ON), _headerless_has(secret_lines.IS_ARGUMENT)),
 )
-# Each kind of block that a secret can fill: the line that opens it, and the lines that go on with it.
-_BLOCKS = (
-    (_leader_has(secret_lines.OPENS_KEY), _has(secret_lines.CONTINUES_KEY)),
-    (_leader_has(secret_lines.OPENS_BLOCK), _has(r"^[ \t]")),
-)
-_OPENS, _CONTINUES = (_bits(*flags) for flags in zip(*_BLOCKS, strict=True))
-_LEADS, _FOLLOWS = (_bits(*flags) for flags in zip(*_ANNOUNCEMENTS, strict=True))
+_LEADS, _FOLLOWS = (as_bits(*flags) for flags in zip(*_ANNOUNCEMENTS, strict=True))
 _HISTORY_START = 200  # characters that are enough to tell its kind
 _TELLING = pl.col("shape").str.head(
     pl.when(_has(json_lines.IS_HISTORY)).then(_HISTORY_START).otherwise(MAX_ANALYSED_CHARACTERS)
 )
-_REMEMBERED_SHAPES = 100_000
-_NEVER_SEEN_AGAIN = 20_000  # so many new shapes in one batch are requests, or have random ids
-
-
-def _in_blocks(opens: NDArray[np.uint8], continues: NDArray[np.uint8]) -> NDArray[np.bool_]:
-    """Which lines go on with a block that was opened above them, with no other line between."""
-    places, inside = np.arange(len(opens)), np.zeros(len(opens), np.bool_)
-    for bit in (1 << place for place in range(len(_BLOCKS))):
-        last_opener = np.maximum.accumulate(np.where(opens & bit, places, -1))
-        last_other = np.maximum.accumulate(np.where(continues & bit, 0, places))
-        inside[1:] |= last_opener[:-1] >= last_other[1:]
-    return inside
 
 
 class Classifier:
-    """Remembers the shapes that it has seen, by their hashes: most batches bring few new ones."""
-
     def __init__(self, own: Sequence[OwnLayout] = ()) -> None:
         self._kinds = _kinds(own)
-        # The hashes in rising order, and a row of traits for each. Threads share it, so both are replaced at once.
-        self._nothing = self._known = np.zeros(1, np.uint64), np.zeros((1, 6), np.uint8)
+        self._memory = ShapeMemory(self._work_out_traits, 5)
 
     def classify(self, shapes: pl.Series, shape_numbers: NDArray[np.int32]) -> Lines:
         """The shapes are bytes, with their line ends."""
-        kind_of, leads, follows, opens, continues, is_request = np.ascontiguousarray(self._traits(shapes).T)
+        kind_of, leads, follows, may_lead, is_request = np.ascontiguousarray(self._memory.traits_of(shapes).T)
         places = np.flatnonzero((kind_of != Kind.BLANK).take(shape_numbers))
         numbers = shape_numbers.take(places).astype(np.intp)
         announced = np.zeros(len(places), np.bool_)
         announced[1:] = leads.take(numbers[:-1]) & follows.take(numbers[1:])
-        if opens.any():
-            announced |= _in_blocks(opens.take(numbers), continues.take(numbers))
-        return Lines(places, kind_of.take(numbers), announced, bool(2 * is_request.sum() > len(shapes)))
+        kinds = kind_of.take(numbers)
+        if may_lead.any():
+            is_headerless = (kinds == Kind.PLAIN) | (kinds == Kind.INDENTED)
+            announced |= find_tied_lines(shapes, numbers, may_lead.view(np.bool_).take(numbers), is_headerless)
+        return Lines(places, kinds, announced, bool(2 * is_request.sum() > len(shapes)))
 
-    def _traits(self, shapes: pl.Series) -> NDArray[np.uint8]:
-        known, rows = self._known
-        hashes = shapes.hash().to_numpy()
-        places = known.searchsorted(hashes)
-        traits: NDArray[np.uint8] = rows.take(places, axis=0, mode="clip")
-        if len(new := np.flatnonzero(known.take(places, mode="clip") != hashes)):
-            traits[new] = self._traits_of_new(as_text(shapes[pl.Series(new, dtype=pl.UInt32)]))
-        if 0 < len(new) < _NEVER_SEEN_AGAIN:
-            known, rows = self._nothing if len(known) > _REMEMBERED_SHAPES else (known, rows)
-            new = new[hashes[new].argsort()]
-            places = known.searchsorted(hashes[new])
-            self._known = np.insert(known, places, hashes[new]), np.insert(rows, places, traits[new], axis=0)
-        return traits
-
-    def _traits_of_new(self, shapes: pl.Series) -> NDArray[np.uint8]:
+    def _work_out_traits(self, shapes: pl.Series) -> Traits:
         # Requests have a shape each, and all play one part. A regex passes over a null.
-        new = spaced(shapes).to_frame("shape").with_columns(is_request=_has(access.ANY_START))
+        new = spaced(as_text(shapes)).to_frame("shape").with_columns(is_request=_has(access.ANY_START))
         new = new.with_columns(
             written=pl.when(~pl.col("is_request")).then(_TELLING),
             kind=pl.when("is_request").then(pl.lit(Kind.OTHER_WRITER.value, pl.UInt8)),
@@ -185,16 +144,11 @@ class Classifier:
         for stage in self._kinds:
             if (left := new["kind"].is_null().arg_true()).len():
                 new = new.with_columns(new["kind"].scatter(left, new[left].select(stage).to_series()))
-        new = new.with_columns(
-            headerless=pl.when(_KIND.is_in([Kind.PLAIN, Kind.INDENTED])).then("shape"),
-            may_lead=only_with(secret_lines.MAY_LEAD, pl.col("shape")),
-        )
         traits = new.select(
             "kind",
             leads=_LEADS,
             follows=_FOLLOWS,
-            opens=_OPENS,
-            continues=_CONTINUES,
+            may_lead=as_bits(_has(secret_lines.MAY_LEAD)),
             is_request=pl.col("is_request").cast(pl.UInt8),
         )
         return traits.to_numpy()

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from emrlens.events import Origin, Position
@@ -43,9 +43,9 @@ class Lookups:
         query = "SELECT * FROM generations WHERE stream >= ?1 AND stream < ?1 || char(1114111)"
         return [generation_from(row) for row in self._connection.execute(query, [owner])]
 
-    def generations_at(self, path: str) -> list[Generation]:
-        rows = self._connection.execute("SELECT * FROM generations WHERE path = ?", [path])
-        return [generation_from(row) for row in rows]
+    def generations_at(self, paths: Iterable[str]) -> list[Generation]:
+        query = "SELECT generations.* FROM json_each(?) JOIN generations ON generations.path = value"
+        return [generation_from(row) for row in self._connection.execute(query, [json.dumps(list(paths))])]
 
     def contents_marked(self, marks: bytes, *, or_more: bool) -> list[tuple[int, int, bytes]]:
         query = "SELECT id, length, digest FROM generations WHERE marks BETWEEN ? AND ?"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -216,8 +216,8 @@ class Writer(Protocol):
     def generations_of(self, owner: str) -> list[Generation]:
         """Returns those of every stream whose name starts with `owner`."""
 
-    def generations_at(self, path: str) -> list[Generation]:
-        """Returns those that were last seen in this file."""
+    def generations_at(self, paths: Iterable[str]) -> list[Generation]:
+        """Returns those that were last seen in these files."""
 
     def contents_marked(self, marks: bytes, *, or_more: bool) -> list[tuple[int, int, bytes]]:
         """Returns the id, length and digest of each generation with these marks, or with marks that start so."""

@@ -46,7 +46,7 @@ class Intake:
         self._tails.forget(paths)
         now = time.time_ns() // 1000
         with self.store.writing(lambda: None) as writer:
-            held = (generation for path in paths for generation in writer.generations_at(path))
+            held = writer.generations_at(paths)
             left = [leave(generation, now) for generation in held if not generation.sighting.left_at]
             writer.commit(Update(generations=left, gone=paths))
 

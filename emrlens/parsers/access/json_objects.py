@@ -6,6 +6,7 @@ import polars as pl
 
 from emrlens.parsers.access import w3c
 from emrlens.parsers.access.parts import request_steps
+from emrlens.parsers.layouts.json_lines import IS_HISTORY
 
 SAMPLE = (
     '{"time_iso8601": "2025-03-01T05:00:07+01:00", "remote_addr": "203.0.113.9", "host": "cdn.example.com", "request":'
@@ -44,7 +45,7 @@ def may_be_requests(shapes: pl.Series) -> pl.Series:
     """Marks the objects that have keys for a status and for bytes."""
     if not (is_object := shapes.str.contains(_IS_OBJECT)).any():
         return is_object
-    has = pl.when(is_object).then(shapes).str.contains
+    has = pl.when(is_object & ~shapes.str.contains(IS_HISTORY)).then(shapes).str.contains
     is_likely = has(_OF_CLOUDFRONT) | (
         has(_has_key(_KEYS["status"])) & has(_has_key(f"{_SERVERS_BYTES} {_ANYONES_BYTES}"))
     )

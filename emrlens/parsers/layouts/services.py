@@ -5,10 +5,10 @@ from emrlens.parsers.layouts.parts import (
     ANY_CASE_LEVEL,
     CLOCK,
     END,
-    ISO_TIME,
     LEVEL,
     LOGGER,
     MONTH,
+    SERVICE_TIME,
     Field,
     Keeps,
     Layout,
@@ -20,12 +20,13 @@ from emrlens.parsers.layouts.parts import (
 
 JAVA_LOGGING_TIME = time(f"{MONTH} 00?, 0000 00?:00:00[ \u202f][AP]M")
 AIRFLOW_PAGE_TIME = time(f"0000-00-00, 00:00:00{AFTER_CLOCK}")  # as its web pages show a task's log
+_PUPPET_LEVEL = level("debug|info|notice|warning|err|alert|crit")
 
 LAYOUTS = (
     Layout(
         "zookeeper",
         (
-            *(ISO_TIME, r"(?: \[myid:0*\])? - ", LEVEL, r" +\[", thread()),
+            *(SERVICE_TIME, r"(?: \[myid:0*\])? - ", LEVEL, r" +\[", thread()),
             *(":", Field("logger", r"[^:@\]\n]+"), r"@0+\] -", END),
         ),
         "2025-03-01 04:00:07,120 - WARN  [SyncThread[myid=2]/0:0:0:0:2181:FileTxnLog@338] - the message",
@@ -33,13 +34,13 @@ LAYOUTS = (
     ),
     Layout(
         "oozie-and-kms",
-        (ISO_TIME, " +", LEVEL, " +", LOGGER, maybe(":0+"), maybe(r" \[", thread(), r"\]"), " -", END),
+        (SERVICE_TIME, " +", LEVEL, " +", LOGGER, maybe(":0+"), maybe(r" \[", thread(), r"\]"), " -", END),
         "2025-03-01 04:00:07,120 WARN ActionStartXCommand:523 [pool-1-thread-9] - the message",
         Keeps.ALL,
     ),
     Layout(
         "trino",
-        (ISO_TIME, r"\t", LEVEL, r"\t", thread(r"[^\t\n]*"), r"\t", Field("logger", r"[^\t\n]*"), r"\t"),
+        (SERVICE_TIME, r"\t", LEVEL, r"\t", thread(r"[^\t\n]*"), r"\t", Field("logger", r"[^\t\n]*"), r"\t"),
         "2025-03-01T04:00:07.120Z\tWARN\tquery-execution-2\tio.trino.execution.QueryTracker\tthe message",
         Keeps.ALL,
     ),
@@ -51,7 +52,15 @@ LAYOUTS = (
     ),
     Layout(
         "puppet",
-        (ISO_TIME, " ", Field("logger", ".+?"), r" \(", level("debug|info|notice|warning|err|alert|crit"), r"\):", END),
+        (
+            SERVICE_TIME,
+            " ",
+            Field("logger", ".+?"),
+            r" \(",
+            level("debug|info|notice|warning|err|alert|crit"),
+            r"\):",
+            END,
+        ),
         "2025-03-01 04:00:07 +0000 /Stage[main]/Hadoop/Service[hdfs] (warning): the message",
         Keeps.ALL,
     ),

@@ -15,6 +15,7 @@ from emrlens.columns import as_text
 from emrlens.parsers.boundaries import Boundaries, State, find_boundaries
 from emrlens.parsers.limits import MAX_LOOSE_LINES
 from emrlens.parsers.line_kinds import Classifier, Kind, Lines
+from emrlens.parsers.shape_memory import ShapeMemory, Traits
 from emrlens.parsers.wrappers.layers import Unwrapped, unwrap
 from emrlens.parsers.wrappers.payloads import find_payloads
 from emrlens.parsers.wrappers.splits import FARTHEST_PART
@@ -29,7 +30,6 @@ _EXCEPTIONS = [Kind.EXCEPTION, Kind.WORDY_EXCEPTION]
 _OF_TRACES = [*_CONTINUING, *_EXCEPTIONS, Kind.UNCAUGHT, Kind.TRACEBACK]
 _ALARMING = r"^[EFW]0000 |(?i-u:\b(?:WARN|WARNING|ERROR|SEVERE|FATAL|CRITICAL)\b)"
 _HEADER_CHARACTERS = 200
-_REMEMBERED_SHAPES = 100_000
 _BUILT_IN = Classifier()
 _LINE, _KIND, _GROUP = pl.col("line"), pl.col("kind"), pl.col("group")
 
@@ -49,30 +49,18 @@ class Wrapped(NamedTuple):
     contexts: pl.Series  # for each record that has a wrapped line, the context of its first; null for the rest
 
 
-class _Lookout:
-    """This is all that an ordinary log pays for wrappers, so the shapes that have none are remembered."""
-
-    def __init__(self) -> None:
-        self._bare = np.zeros(1, np.uint64)  # their hashes, in rising order. Threads share it, so it is replaced whole
-
-    def sees_wrapper(self, shapes: pl.Series) -> bool:
-        bare, hashes = self._bare, shapes.hash().to_numpy()
-        new = np.flatnonzero(bare.take(bare.searchsorted(hashes), mode="clip") != hashes)
-        payloads = find_payloads(as_text(shapes[pl.Series(new, dtype=pl.UInt32)])) if len(new) else None
-        if payloads is not None and payloads["is_certain"].any():
-            return True
-        if 0 < len(new) < _REMEMBERED_SHAPES // 5:
-            kept = bare if len(bare) < _REMEMBERED_SHAPES else bare[:1]
-            self._bare = np.sort(np.concatenate([kept, hashes[new]]), kind="stable")
-        return False
+def _mark_wrapped(shapes: pl.Series) -> Traits:
+    if (payloads := find_payloads(as_text(shapes))) is None:
+        return np.zeros((len(shapes), 1), np.uint8)
+    return payloads.select(pl.col("is_certain").fill_null(False).cast(pl.UInt8)).to_numpy()
 
 
-_LOOKOUT = _Lookout()
+_IS_WRAPPED = ShapeMemory(_mark_wrapped, 1)  # This is all that an ordinary log pays for wrappers.
 
 
 def may_be_wrapped(shapes: pl.Series, states: Sequence[int]) -> bool:
     """A quick look at the distinct shapes of some lines, which are bytes with their line ends."""
-    return splitter_states(states) != states or _LOOKOUT.sees_wrapper(shapes)
+    return splitter_states(states) != states or bool(_IS_WRAPPED.traits_of(shapes).any())
 
 
 def find_wrapped_boundaries(batch: Batch, classifier: Classifier) -> Wrapped | None:

@@ -29,8 +29,9 @@ _OF_A_LOG = "|".join(
         access.ANY_START,
     )
 )
-# These are the commonest lines that start like a wrapped one: a step's controller's, and records of history.
-_NEVER_WRAPPED = rf"^0000-00-00T00:00:00\.000Z (?:INFO|WARN|ERROR) |{json_lines.IS_HISTORY}"
+_PUPPET_REPORT = r'^\{"metrics":\{"resources":'
+# These are the commonest lines that start like a wrapped one: a step's controller's, history, and Puppet's report.
+_NEVER_WRAPPED = rf"^0000-00-00T00:00:00\.000Z (?:INFO|WARN|ERROR) |{json_lines.IS_HISTORY}|{_PUPPET_REPORT}"
 _LONG_REGEX = 150
 _ANY_STAMP = "00[-/0]+,?[T ]00?:00:00[.,]?0*(?:[ \u202f]?[-+:0A-Za-z]+){0,3}"
 _OBJECT = r'^\{ ?"'

@@ -39,11 +39,12 @@ class RuleBench(ExitStack):
     def lines(self, *messages, ago=0, level="INFO"):
         return "".join(f"{stamp(self.now - ago)} {level} [main] app.Job: {message}\n" for message in messages)
 
-    def arrive(self, files, *, live=True):
+    def arrive(self, files, *, live=True, unchanged_until=None):
         """Appends to files, ingests them, and returns the notices that follow at once."""
         for name, text in ({"app.log": files} if isinstance(files, str) else files).items():
             append(self.logs / name, text)
-        self._intake.take(list(list_files([str(self.logs)])), Options(Dialects(), 1, Selection(), Aws(), live))
+        options = Options(Dialects(), 1, Selection(), Aws(), live, unchanged_until=unchanged_until)
+        self._intake.take(list(list_files([str(self.logs)])), options)
         return self.after(0)
 
     def after(self, seconds):

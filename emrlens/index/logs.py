@@ -31,6 +31,7 @@ class Log:
     guesses: list[Guess] = field(init=False)  # made before, for lines that are parsed again
     read_before: int = field(init=False)  # the line of the last event that was stored before
     seen_without: int | None = None  # if it has grown, the last moment at which it had no later line
+    absent_at: int | None = None  # if it is new to a daemon, that daemon's previous look
     split_to: Position = field(init=False)  # apart from the generation, which another thread may be changing
 
     def __post_init__(self) -> None:

@@ -32,6 +32,8 @@ _SAMPLED = 101  # lines are counted in one byte of so many. It is a prime, so sh
 _BATCH_WEIGHT = 8_000_000
 _SEGMENT_WEIGHT = 30_000_000  # of shapes, digits and rows, which is some 85 MB of ordinary logs
 _MOST_WAITING = 10_000  # records without a stamp that wait for the next segment, which may bring one
+END_OF_RECORD = None  # It can stand between two blocks, of which the first ends with a line.
+Blocks = Iterable[bytes | None]
 _Revise = Callable[[pl.DataFrame, list[Log]], pl.DataFrame]
 _classifier_for = lru_cache(16)(Classifier)  # what one remembers serves every task of this process
 
@@ -49,12 +51,16 @@ class Mapper:
         self.written: list[Written] = []
         self.counts = Counts()
 
-    def add(self, log: Log, blocks: Iterable[bytes]) -> None:
+    def add(self, log: Log, blocks: Blocks) -> None:
         """`blocks` go on from the generation's position. Only the last can end within a line."""
         self._logs.append(log)
         held: list[bytes] = []
         try:
             for block in blocks:
+                if block is END_OF_RECORD:
+                    self._hold_closed(log, b"".join(held))
+                    held = [b""]
+                    continue
                 if held and self._batch_weight >= _BATCH_WEIGHT:
                     held = [self._split_midway(log, b"".join(held))]
                 held.append(block)
@@ -76,6 +82,11 @@ class Mapper:
     def _hold(self, log: Log, data: bytes) -> None:
         if data:
             self._pieces.append(records.Piece(len(self._logs) - 1, data, log.split_to))
+
+    def _hold_closed(self, log: Log, data: bytes) -> None:
+        if data:
+            self._pieces.append(records.Piece(len(self._logs) - 1, data, log.split_to, is_closed=True))
+            log.split_to = self._pieces[-1].end()
 
     def _split_midway(self, log: Log, data: bytes) -> bytes:
         """Splits the batch, and returns the end of `data`: the records that the log's next bytes could change."""

@@ -24,7 +24,7 @@ _PREVIOUS, _NEXT, _END, _SEEN_WITHOUT = map(pl.col, ("last_stated", "next_stated
 class _Context(NamedTuple):
     """What is known of when a log was written, besides its own stamps."""
 
-    start: int | None  # of its siblings
+    start: int | None  # of its siblings, or else when a daemon last looked and did not find it
     end: int  # of what it held when it was first read
     is_end_stated: bool  # by a sibling, and not only by the time of a file that may be a copy
     modified: int
@@ -139,7 +139,7 @@ def _span(time: pl.Expr, bound: pl.Expr) -> pl.Expr:
 def _context_of(log: Log, owners: Owners) -> _Context:
     written, modified = (time // _MILLISECOND * _MILLISECOND for time in (log.generation.first_seen, log.modified))
     seen_without = log.seen_without and -(-log.seen_without // _MILLISECOND) * _MILLISECOND
-    context = _Context(None, written, False, modified, seen_without, log.read_before)
+    context = _Context(log.absent_at, written, False, modified, seen_without, log.read_before)
     if not (siblings := owners.stamped_siblings(log)):
         return context
     start = min(sibling.first_time or 0 for sibling in siblings)

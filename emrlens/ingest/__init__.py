@@ -8,6 +8,7 @@ plan       groups -> tasks
 task       one task, in any process: what is new in its groups goes through the map
 versions   a file's content, as lengths and digests
 identity   which generation each file is, by its `relations` to others and their `whereabouts`
+pauses     where a record ends because its log was long silent
 jobs       the same, for a MapReduce job
 spark      both on Spark, in `shares` that each commit to `memory`
 repair     reading again what a damaged store has lost

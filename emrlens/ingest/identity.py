@@ -7,7 +7,7 @@ the same log only as a compressed twin or a rotated copy. `relations` weighs tha
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain
 
@@ -19,6 +19,7 @@ from emrlens.ingest.plan import Task
 from emrlens.ingest.relations import Candidate
 from emrlens.ingest.versions import Version, start_alike, survey
 from emrlens.ingest.whereabouts import has_left
+from emrlens.parsers.file_names import live_names
 from emrlens.sources.bundles import BundleFound
 from emrlens.sources.files import LogFile
 from emrlens.sources.held import HeldFile
@@ -44,6 +45,8 @@ def resolve(group: Group, task: Task, bundles: list[LogFile]) -> tuple[list[Vers
     Files that hold other logs are no versions, and are added to `bundles`.
     """
     candidates = [Candidate(group.entries[0], group.grown)] if group.grown else list(_read(group, bundles))
+    if len(candidates) > 1 or group.known:
+        _tell_rolled_files_apart(candidates, group.known.values())
     outcomes = _Resolver(group, task, candidates).resolve()
     return [candidate.version for candidate in candidates], outcomes
 
@@ -60,6 +63,19 @@ def _read(group: Group, bundles: list[LogFile]) -> Iterator[Candidate]:
             yield Candidate(entry, version)
 
 
+def _tell_rolled_files_apart(candidates: list[Candidate], stored: Iterable[Generation]) -> None:
+    """The files into which a container's log was rolled share its ids, so these say nothing of text with no stamp."""
+    named = chain(
+        ((one.entry.place.stream, one.entry.place.origin.log, one.path) for one in candidates),
+        ((generation.stream, generation.origin.log, generation.path) for generation in stored),
+    )
+    rolled = {stream for stream, log, path in named if log in live_names(_name_of(path))}
+    for candidate in candidates if rolled else ():
+        place = candidate.entry.place
+        if place.has_ids and place.stream in rolled and not candidate.version.has_stamp():
+            candidate.entry = candidate.entry._replace(place=place._replace(has_ids=False))
+
+
 class _Resolver:
     def __init__(self, group: Group, task: Task, candidates: list[Candidate]) -> None:
         self._task = task
@@ -72,6 +88,8 @@ class _Resolver:
         self._new: list[Outcome] = []
         self._stream_sizes = Counter(generation.stream for generation in group.known.values())
         self._by_name: dict[tuple[str, str], list[Outcome]] = defaultdict(list)
+        self._zones = {name: known.zone for known in group.known.values() for name in (known.path, known.stream)}
+        self._contents = {known.content[:2] for known in group.known.values()}
         self._has_left: dict[int, bool] = {}
         # In a new step or container, ids say all that names could.
         has_loose_files = len(candidates) > 1 and not all(candidate.entry.place.has_ids for candidate in candidates)
@@ -105,7 +123,15 @@ class _Resolver:
             if (candidate := self._at.get(outcome.generation.path))
             and relations.has_stayed(candidate, outcome.generation)
         }
-        others = set(self._candidates) - set(stayed.values())
+        # Where files of the same text have each moved up one name, only their times and names show it.
+        times = {outcome.generation.sighting.modified for outcome in self._stored}
+        names = set(map(_name_of, (*self._at, *(outcome.generation.path for outcome in self._stored))))
+        others = set(self._candidates) - {
+            candidate
+            for outcome, candidate in stayed.items()
+            if candidate.modified == outcome.generation.sighting.modified
+            or (candidate.modified not in times and names.isdisjoint(live_names(_name_of(candidate.path))))
+        }
         # Only the content that some other file has too can have moved, which spares comparing every pair.
         contested = {key for candidate in others for key in candidate.prefixes & by_content.keys()}
         pairs = [
@@ -116,6 +142,16 @@ class _Resolver:
             if candidate.path != outcome.generation.path and self._has_moved(outcome.generation, candidate)
         ]
         pairs += [(candidate, outcome) for outcome, candidate in stayed.items()]
+        repeats = any(
+            sum(len(by_content[key]) for key in one.prefixes & by_content.keys()) > 1 for one in self._candidates
+        )
+        if repeats and any(relations.was_renamed(outcome.generation, candidate) for candidate, outcome in pairs):
+            pairs = [
+                (candidate, outcome)
+                for candidate, outcome in pairs
+                if names.isdisjoint(live_names(_name_of(outcome.generation.path)))
+                or not relations.is_later_writing(candidate, outcome.generation)
+            ]
         followed: set[Candidate] = set()
         for candidate, outcome in sorted(pairs, key=lambda pair: relations.rank(pair[0], pair[1].generation)):
             if candidate not in followed and not outcome.files:
@@ -166,6 +202,10 @@ class _Resolver:
     def _may_be_a_copy(self, candidate: Candidate, outcome: Outcome) -> bool:
         if candidate.is_identified_as(outcome.generation):
             return True
+        # Text that was written and rotated before is being written again, and is no early copy of a new live file.
+        is_repeat = not (outcome.before or candidate.version.has_stamp()) and candidate.prefixes & self._contents
+        if is_repeat and not relations.are_twins(candidate.path, outcome.generation.path):
+            return False
         return candidate is not outcome.successor and relations.is_copy(
             candidate, outcome.generation, outcome.files, is_stored=bool(outcome.before)
         )
@@ -201,7 +241,9 @@ class _Resolver:
         origin, stream, *_ = candidate.entry.place
         number = generation_id(stream, self._stream_sizes[stream])
         self._stream_sizes[stream] += 1
-        version, dialect = candidate.version, self._task.dialects.of(candidate.path)
+        # A log that takes another's place is written by the same program, in the same zone.
+        earlier_zone = self._zones.get(candidate.path) or self._zones.get(stream)
+        version, dialect = candidate.version, self._task.dialects.of(candidate.path, earlier_zone)
         generation = Generation(
             number,
             stream,
@@ -245,6 +287,10 @@ class _Resolver:
 
 def _may_begin(candidate: Candidate, longer: Generation) -> bool:
     return candidate.length < longer.content.length and longer.content.marks.startswith(candidate.version.content.marks)
+
+
+def _name_of(path: str) -> str:
+    return path.rpartition("/")[2]
 
 
 def _lines_before(entry: Entry) -> int:

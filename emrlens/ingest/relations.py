@@ -86,6 +86,8 @@ def may_have_moved(generation: Generation, candidate: Candidate) -> bool:
         return False
     if candidate.version.has_stamp(generation.content.length):
         return True
+    if _is_rotation(generation.path, candidate.path, has_stamp=True):
+        return False  # nothing is rotated back to the live name
     left_at = generation.sighting.left_at
     is_in_source = generation.path.startswith(candidate.entry.source or _folder_and_name(candidate.path)[0])
     return is_in_source and not (left_at and candidate.modified > left_at + _LONGEST_MOVE)
@@ -94,7 +96,9 @@ def may_have_moved(generation: Generation, candidate: Candidate) -> bool:
 def was_replaced(generation: Generation, at_old_path: Candidate, other: Candidate) -> bool:
     """Returns whether a generation is now in the other file, although the file at its path has the same start."""
     inode = generation.sighting.inode
-    if _are_twins(at_old_path.path, other.path) or at_old_path.entry.place.has_ids:
+    if are_twins(at_old_path.path, other.path) or at_old_path.entry.place.has_ids:
+        return False
+    if _is_rotation(generation.path, other.path, has_stamp=True) and not _is_untouched(other, generation):
         return False
     is_new_file = inode is not None and at_old_path.inode != inode
     if is_new_file and other.inode == inode:
@@ -107,6 +111,17 @@ def was_replaced(generation: Generation, at_old_path: Candidate, other: Candidat
     return is_refilled or is_new_file or (_is_untouched(other, generation) and at_old_path.length <= other.length)
 
 
+def was_renamed(generation: Generation, candidate: Candidate) -> bool:
+    return candidate.path != generation.path and _is_untouched(candidate, generation)
+
+
+def is_later_writing(candidate: Candidate, rotated: Generation) -> bool:
+    """Where a program repeats its text, a file that was written after a log had been rotated is not that log."""
+    is_later = candidate.modified > (rotated.sighting.modified or candidate.modified)
+    is_compressed_since = candidate.path != rotated.path == without_compression(candidate.path)
+    return is_later and not (is_compressed_since or candidate.version.has_stamp(rotated.content.length))
+
+
 def rank(candidate: Candidate, generation: Generation) -> tuple[object, ...]:
     """Orders the claims of files on generations, with the surest first."""
     sighting = generation.sighting
@@ -117,7 +132,7 @@ def rank(candidate: Candidate, generation: Generation) -> tuple[object, ...]:
         bool(sighting.left_at),
         candidate.path == generation.path,  # another file has a claim only where this one was replaced
         candidate.modified,
-        sighting.modified or generation.first_seen,
+        -(sighting.modified or generation.first_seen),  # rotation deletes the oldest
     )
 
 
@@ -134,7 +149,7 @@ def is_copy(candidate: Candidate, generation: Generation, files: Sequence[Candid
         if candidate.entry.place.has_ids:
             return False
         return has_stamp or candidate.modified <= modified or candidate.version.ends_within_a_line()
-    if any(_are_twins(candidate.path, path) for path in (generation.path, *(file.path for file in files))):
+    if any(are_twins(candidate.path, path) for path in (generation.path, *(file.path for file in files))):
         return True
     if _is_rotation(candidate.path, generation.path, has_stamp=has_stamp):
         if has_stamp:
@@ -144,9 +159,9 @@ def is_copy(candidate: Candidate, generation: Generation, files: Sequence[Candid
         is_new = generation.sighting.left_at and candidate.modified > generation.sighting.left_at
         return not (has_another_copy or is_new or (is_refilled and candidate.length == generation.content.length))
     if _is_rotation(generation.path, candidate.path, has_stamp=has_stamp):
-        was_rotated_before = is_stored and not files and candidate.modified > modified
+        was_rotated_before = is_stored and candidate.modified > modified
         if has_stamp:
-            return not (was_rotated_before and candidate.entry.seen and candidate.inode is not None)
+            return not (was_rotated_before and not files and candidate.entry.seen and candidate.inode is not None)
         return not (
             was_rotated_before
             or _is_refilled(candidate.modified, candidate.length, modified, generation.content.length)
@@ -204,7 +219,7 @@ def _first_word(name: str | None) -> str:
     return re.split("[^a-z]", (name or "").lower())[0]
 
 
-def _are_twins(path: str, other: str) -> bool:
+def are_twins(path: str, other: str) -> bool:
     return _portable_name(path) == _portable_name(other)
 
 

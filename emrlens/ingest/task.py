@@ -7,9 +7,10 @@ from emrlens.dialects import Dialect
 from emrlens.events import UNKNOWN_OFFSET
 from emrlens.exceptions import UnreadableError
 from emrlens.index.logs import Log, Owners
-from emrlens.index.mapper import Mapper
+from emrlens.index.mapper import Blocks, Mapper
 from emrlens.ingest.grouping import Entry, Group
 from emrlens.ingest.identity import Outcome, resolve
+from emrlens.ingest.pauses import LONG_PAUSE, with_record_ended
 from emrlens.ingest.plan import Result, Task
 from emrlens.ingest.relations import Candidate
 from emrlens.ingest.versions import ChangedError, Digests, Version
@@ -28,6 +29,12 @@ def run_task(task: Task, on_progress: Callable[[float], None]) -> Result:
         result = run_task(replace(task, groups=others), on_progress)
         result.problems.append(Problem(changed.file.path, "replaced while it was being read; ingest it again"))
         return result
+
+
+def _has_paused(before: Generation, source: Candidate) -> bool:
+    """Returns whether a log has grown, long after it was last written to."""
+    has_grown = source.length > before.content.length and not (before.content.corrupt or before.has_gaps)
+    return has_grown and source.modified > (before.sighting.modified or before.first_seen) + LONG_PAUSE
 
 
 class _Run:
@@ -95,10 +102,17 @@ class _Run:
         if generation.last_line:
             self._result.update.replaced_from[generation.id] = position.line
         log = Log(generation, source.entry.place.owner, source.modified)
+        blocks: Blocks = (read := self._reported(source.version, position.offset))
+        if (before := outcome.before) is None:
+            log.absent_at = self._task.unchanged_until
+        elif _has_paused(before, source) and (length := before.content.length - position.offset) > 0:
+            blocks = with_record_ended(read, length)
+            if next(source.version.blocks(before.content.length - 1))[:1] != b"\n":
+                log.read_before -= 1  # the rest of its last line is new, so that record's time is guessed again
         if (seen_without := self._last_seen_without(outcome, source)) is not None:
             log.note_growth(seen_without)
         self._logs.append(log)
-        self._map(log, self._reported(source.version, position.offset))
+        self._map(log, blocks)
 
     def _last_seen_without(self, outcome: Outcome, source: Candidate) -> int | None:
         """Returns the last moment at which a log is known not to have had its new lines, if it was seen before."""
@@ -109,7 +123,7 @@ class _Run:
         written = before.sighting.modified or before.first_seen
         return max(before.sighting.seen_at or written, daemon_saw or 0) if outcome.is_continued else written
 
-    def _map(self, log: Log, blocks: Iterator[bytes]) -> None:
+    def _map(self, log: Log, blocks: Blocks) -> None:
         dialect = self._task.dialects.of(log.generation.path, log.generation.zone)
         if dialect not in self._mappers:
             self._mappers[dialect] = Mapper(self._task.sink, dialect, self._owners)

@@ -23,6 +23,11 @@ class Piece(NamedTuple):
     log: int
     data: bytes
     start: Position
+    is_closed: bool = False  # whatever follows it starts a new record
+
+    def end(self) -> Position:
+        offset, line = self.start.offset + len(self.data), self.start.line + self.data.count(b"\n")
+        return self.start._replace(offset=offset, line=line, state=0)
 
 
 class Records(NamedTuple):
@@ -68,12 +73,13 @@ def split_records(pieces: Sequence[Piece], classifier: Classifier) -> tuple[Reco
 
     piece_of = np.searchsorted(edges, found.starts, side="right") - 1
     line_shift = np.array([piece.start.line for piece in pieces]) - edges[:-1]
+    is_closed = np.array([piece.is_closed for piece in pieces])
     ends_piece = np.diff(piece_of, append=-1) != 0
     rows = pl.DataFrame(
         {
             "log": np.array([piece.log for piece in pieces], np.uint32)[piece_of],
             "line": found.starts + line_shift[piece_of],
-            "settled": found.starts < found.resume_lines[piece_of],
+            "settled": is_closed[piece_of] | (found.starts < found.resume_lines[piece_of]),
             "cut": ends_piece & is_cut[piece_of],
         }
     )
@@ -86,7 +92,9 @@ def split_records(pieces: Sequence[Piece], classifier: Classifier) -> tuple[Reco
         strict=True,
     )
     return Records(texts, rows if whole is None else rows.with_columns(text=whole)), [
-        piece.start._replace(offset=piece.start.offset + used, line=line, state=state)
+        piece.end()
+        if piece.is_closed
+        else piece.start._replace(offset=piece.start.offset + used, line=line, state=state)
         for piece, used, line, state in resumes
     ]
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from emrlens.events import DAY, HOUR
 from emrlens.parsers.layouts.parts import MONTH
-from emrlens.parsers.zone_names import ZONE_NAME, is_ambiguous, minutes_ahead_of_utc
+from emrlens.parsers.zone_names import REGION, ZONE_NAME, is_ambiguous, is_known_region, minutes_ahead_of_utc
 from emrlens.shapes import ShapedTexts
 
 Numbers = NDArray[np.int64]
@@ -21,11 +21,12 @@ _AHEAD_OF_FILE = 2 * DAY
 
 _OUT_OF_ORDER = 60 * SECOND  # as far as threads write their lines out of order
 _CLOCK = r"(?P<hour>00?):(?P<minute>00):(?P<second>00)(?:[.,](?P<fraction>0{1,6})0*)?"
-_HALF = "(?:[ \u202f]?(?P<half>[APap])[Mm])?"
+_HALF = "(?:[ \u202f]?(?P<half>[APap])\\.?[Mm]\\.?)?"
 _ZONE = (
     r"(?: ?(?P<utc>Z|UTC|GMT))?(?: ?(?P<sign>[+-])(?P<zone_hours>00?)(?::?(?P<zone_minutes>00))?)?"
-    rf"(?: ?(?P<zone_name>{ZONE_NAME})| UTC|\[[A-Za-z_/]+\])?"
+    rf"(?: ?(?P<zone_name>{ZONE_NAME})| UTC| (?P<region>{REGION})|\[[A-Za-z_/]+\])?"
 )
+_MAY_BE_A_NUMBER = re.compile(" [+-]00$")  # as in "10:00:00 -12 degrees"
 _NAMED_MONTH = f"(?P<month_name>{MONTH})"
 _SYNTAXES = tuple(
     map(
@@ -74,7 +75,7 @@ def dated_to_utc(stamps: pl.Series, zone: str) -> pl.Series:
 def to_utc(stamps: Stamps, zone: str, own_syntax: str | None = None) -> pl.DataFrame:
     """`time` is in microseconds since 1970, or null. A stamp `is_local` if it names no zone, and is read in `zone`.
 
-    It `is_unsure` if its zone's abbreviation has several meanings.
+    It `is_unsure` if its zone's abbreviation has several meanings, or its offset may be the start of its message.
     """
     syntaxes = (re.compile(own_syntax),) if own_syntax else _SYNTAXES
     times = np.zeros(len(stamps.starts), np.int64)
@@ -88,6 +89,10 @@ def to_utc(stamps: Stamps, zone: str, own_syntax: str | None = None) -> pl.DataF
             local[rows] = not any(stamp.groupdict().get(part) for part in ("utc", "sign", "zone_name", "epoch"))
             if (name := stamp.groupdict().get("zone_name")) and not stamp.groupdict().get("sign"):
                 unsure[rows] = is_ambiguous(name, zone)
+            elif (region := stamp.groupdict().get("region")) and local[rows[0]] and is_known_region(region):
+                times[rows], local[rows] = _from_zone(pl.Series(times[rows] * valid[rows]), region), False
+            elif _MAY_BE_A_NUMBER.search(shape):
+                unsure[rows] = True
     if zone != "UTC" and (local := local & valid).any():
         times[local] = _from_zone(pl.Series(times[local]), zone)
     time = pl.when(pl.Series(valid)).then(pl.Series(times))

@@ -35,13 +35,24 @@ _NAMES_BY_OFFSET = {
 }
 _OFFSET_HOURS = {name: hours for hours, names in _NAMES_BY_OFFSET.items() for name in names.split()}
 # CST is China's as well as Chicago's, IST is India's, Ireland's and Israel's, and AST is Arabia's as well as Halifax's.
-_AMBIGUOUS = ("AST", "CST", "IST")
+# The rest are words too, with which a message can start.
+_AMBIGUOUS = ("AST", "CST", "IST", "ART", "CAT", "COT", "EAT", "PET", "WEST", "WET", "WIT")
+REGION = "(?:Africa|America|Asia|Atlantic|Australia|Europe|Pacific|US)/[A-Z][A-Za-z_/]+"
 ZONE_NAME = "|".join(sorted(_OFFSET_HOURS, key=len, reverse=True))
 
 
 def minutes_ahead_of_utc(name: str, zone: str) -> int:
     """Returns the offset that an abbreviation has in the log's own zone, or else the one that it usually has."""
     return _abbreviations_of(zone).get(name, round(_OFFSET_HOURS[name] * 60))
+
+
+def is_known_region(name: str) -> bool:
+    from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+    try:
+        return bool(ZoneInfo(name))
+    except (ZoneInfoNotFoundError, OSError, ValueError):
+        return False
 
 
 def is_ambiguous(name: str, zone: str) -> bool:

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 import stat
 import sys
 import time
@@ -139,3 +140,9 @@ def _key_of(path: str) -> int:
 
 def _now() -> int:
     return time.time_ns() // 1000
+
+
+def time_in_version(version: str) -> int | None:
+    """Returns when a file was modified, if the version is that of a file on disk."""
+    found = re.fullmatch(r"\d+ ([0-9a-f]+) [0-9a-f]+", version)
+    return int(found[1], 16) // 1000 if found else None

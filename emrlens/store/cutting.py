@@ -133,8 +133,11 @@ def _extra(field: str, objects: pl.Series, events: pl.DataFrame) -> pl.Expr:
         whole = pl.lit(objects).str.json_path_match("$")
         if not has_requests:
             return whole
-        is_typed = pl.col("access_log").is_not_null() & whole.is_null()  # A JSON request keeps its own keys.
-        return pl.when(is_typed).then(_REQUEST).otherwise(whole)
+        # A server's JSON record keeps its own keys. Any other request's are added to those of its wrappers.
+        requests = events.select(pl.when(pl.col("access_log") != "json").then(_REQUEST)).to_series()
+        if objects.is_null().all():
+            return pl.lit(requests)
+        return pl.lit(merged_objects(objects, requests)).str.json_path_match("$")
     if field == ACCESS_LOG:
         return pl.col(key) if has_requests else pl.lit(None, pl.String)
     if key in REQUEST_KEYS and key in events.columns and objects.is_null().all():

@@ -237,3 +237,12 @@ def test_unstamped_lines_that_arrive_at_once_are_spread_over_the_time_they_took(
         notices += watch.after(300) + upload(1 + 300 * uploads)
     assert notices == []
     assert told(watch.after(300) + upload(2000), "rule") == ["burst"]
+
+
+@pytest.mark.parametrize(("lines", "expected"), [(600, []), (2000, ["burst"])])
+def test_the_unstamped_lines_of_a_new_file_are_spread_back_to_the_last_look(watch, logs, lines, expected):
+    watch.start({"name": "burst", "query": "beat", "above": 100, "within": "1m"}, late="11m")
+    last_look = int(watch.now * 1e6)
+    watch.after(600)
+    os.utime(write(logs / "new.log", "beat\n" * lines), (watch.now, watch.now))
+    assert told(watch.arrive({}, unchanged_until=last_look), "rule") == expected

@@ -98,3 +98,40 @@ def test_another_zone_applies_to_what_is_stored_and_to_what_follows(lens, logs):
     lens.ingest(log)
     lens.reindex()
     assert stored(lens)["time"].to_list() == [at(f"2025-03-01T{hour}:00") for hour in (18, 10, 19)]
+
+
+@pytest.mark.parametrize("is_reindexed", [False, True])
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("{} WARN disk slow\n", "java.lang.IllegalStateException: fresh\n\tat a.B.c(B.java:1)\n"),
+        ("{} ERROR [main] a.B: failed\n", TRACE.replace("1\n", "fresh\n")),
+        ("old\n", "  indented fresh\n"),
+        ("Progress: ", "fresh\n"),
+    ],
+)
+def test_what_is_written_after_a_long_pause_does_not_take_an_old_records_time(lens, logs, old, new, is_reindexed):
+    log = written_ago(logs / "stdout", old.format(stamp(time.time() - 60 * DAY)), 60 * DAY)
+    lens.ingest(log)
+    append(log, new)
+    lens.ingest(log)
+    if is_reindexed:
+        lens.reindex()
+    append(log, "more\n")
+    lens.ingest(log)
+    lens.prune(older_than="30d")
+    assert (lens.count("fresh", since="1h"), lens.count()) == (1, 2)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("java.io.IOException: no\n", "\tat a.B.c(B.java:1)\n"),
+        (TRACE.removesuffix("KeyError: 1\n"), "KeyError: 1\n"),
+    ],
+)
+def test_a_trace_that_was_cut_short_stays_whole_after_a_long_pause(lens, logs, old, new):
+    lens.ingest(log := written_ago(logs / "stdout", old, DAY))
+    append(log, new)
+    lens.ingest(log)
+    assert stored(lens)["text"].to_list() == [(old + new).rstrip()]

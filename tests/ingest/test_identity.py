@@ -172,3 +172,39 @@ def test_two_clusters_with_one_application_id_keep_their_own_logs_and_causes(len
     assert lens.count('"Final app status"') == 2
     for report in (lens.why(), lens.why(logs)):
         assert {run.cluster: run.cause.text.partition(":")[0] for run in report.runs} == causes
+
+
+@pytest.mark.parametrize("lines_a_day", [(1,) * 7, (1, 2, 2, 1, 2, 1, 1), (1, 1, 2, 2, 2, 2, 1)])
+@pytest.mark.parametrize("is_numbered", [True, False])
+@pytest.mark.parametrize("days_between_looks", [1, 2])
+def test_the_same_text_each_day_counts_when_old_ones_go(lens, logs, lines_a_day, is_numbered, days_between_looks):
+    live = logs / "backup.log"
+    for day, lines in enumerate(lines_a_day, 1):
+        if is_numbered:
+            for old, new in ((".2", ".3"), (".1", ".2"), ("", ".1")):
+                if (path := logs / f"backup.log{old}").exists():
+                    path.rename(f"{live}{new}")
+        elif live.exists():
+            live.rename(f"{live}-2025030{day}")
+            (logs / f"backup.log-2025030{day - 3}").unlink(missing_ok=True)
+        write(live, "backup ok\n" * lines, f"2025-03-0{day}")
+        if (day - 1) % days_between_looks == 0:
+            lens.ingest(logs)
+            assert lens.count() == sum(lines_a_day[:day])
+
+
+def test_the_same_text_in_each_file_that_spark_rolls_counts(lens, logs):
+    live = logs / "containers/application_1740801000000_0007/container_1740801000000_0007_01_000001/stdout"
+    for day in range(1, 5):
+        if live.exists():
+            live.rename(f"{live}--2025-03-0{day}")
+        write(live, "batch done\n", f"2025-03-0{day}")
+        assert lens.ingest(logs).events == 1
+
+
+def test_the_log_that_follows_a_rotation_is_read_in_the_same_zone(lens, logs):
+    lens.ingest(write(logs / "app.log", numbered(1)), timezone="Asia/Tokyo")
+    (logs / "app.log").rename(logs / "app.log.1")
+    write(logs / "app.log", numbered(1, 1))
+    lens.ingest(logs)
+    assert stored(lens)["time"].sort().to_list() == [at("2025-02-28T19:00:00"), at("2025-02-28T19:00:01")]

@@ -83,3 +83,23 @@ def test_a_users_layout_reads_a_zones_abbreviation(lens, logs):
     configure(lens, layouts=["%d{dd.MM.yyyy hh:mm:ss a z} %p %m%n"])
     lens.ingest(write(logs / "a.log", "01.03.2025 02:00:00 PM PST INFO one\n"))
     assert stored(lens)["time"].to_list() == [at("2025-03-01T22:00")]
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("2025-03-01 01:02:03 p.m. INFO x", "2025-03-01T13:02:03"),
+        ("2025-03-01 01:02:03 America/New_York INFO x", "2025-03-01T06:02:03"),
+        ("2025-03-01 01:02:03 Europe/orders loaded", "2025-03-01T01:02:03"),
+        ("Mar  1 01:02:03 PM edge cron[1]: x", "2025-03-01T13:02:03"),
+        ("Mar  1 01:02:03 PST edge cron[1]: x", "2025-03-01T09:02:03"),
+    ],
+)
+def test_other_marks_after_the_clock_count(line, expected):
+    assert times(f"{line}\n") == [at(expected)]
+
+
+@pytest.mark.parametrize("message", ["-12 degrees", "CAT scan done", "WEST region up"])
+def test_a_zone_that_may_be_the_start_of_the_message_makes_the_time_a_guess(message):
+    [event] = events_of(f"2025-03-01 13:02:03 {message}\n")
+    assert event["time_inferred"]

@@ -9,6 +9,7 @@ import pytest
 from helpers import ROOT, append, at, configure, numbered, stored, write
 
 from emrlens import Lens
+from emrlens.store.protocol import Sighting, Update
 
 EVENTS = 20
 
@@ -70,3 +71,15 @@ def test_a_guessed_time_is_respected_when_it_is_pruned(released, tmp_path):
     released.ingest(write(tmp_path / "new.log", "2025-03-01 04:00:00 INFO old\nperhaps new\n"))
     released.prune(older_than="30d")
     assert stored(released)["text"].to_list() == ["perhaps new"]
+
+
+def test_a_line_that_was_appended_to_an_old_log_outlives_its_stamps_after_a_reindex(released, tmp_path):
+    log = write(tmp_path / "grown.log", "2025-03-01 04:00:00 INFO old\nfresh\n")
+    released.ingest(log)
+    with released.store.writing() as writer:
+        [generation] = writer.generations_at([str(log)])
+        as_in_format_4 = generation._replace(first_seen=generation.first_time, sighting=Sighting())
+        writer.commit(Update(generations=[as_in_format_4]))
+    released.reindex()
+    released.prune(older_than="30d")
+    assert released.count("fresh") == 1

@@ -7,31 +7,32 @@ import polars as pl
 
 from emrlens.columns import as_lines
 
-_GENERATION, _LINE, _TEXT, _BEFORE = map(pl.col, ("generation", "line", "text", "before"))
+_GENERATION, _LINE, _TEXT, _BEFORE, _PAUSE = map(pl.col, ("generation", "line", "text", "before", "follows_a_pause"))
 
 
 class Block(NamedTuple):
     generation: int
     first_line: int  # of its first event
     data: bytes  # it goes on from the generation's previous block
+    follows_a_pause: bool
 
 
 def as_blocks(pages: Iterable[pl.DataFrame]) -> Iterator[Block]:
-    """Takes `generation`, `line` and `text`, with each generation's rows together and in the order of their lines."""
+    """Takes `generation`, `line`, `text` and `follows_a_pause`, with each generation's rows together and in order."""
     last_generation, last_line = -1, 0
     for page in pages:
-        page = page.select("generation", "line", "text", end=_LINE + _TEXT.str.count_matches("\n", literal=True))
+        page = page.select(_GENERATION, _LINE, _TEXT, _PAUSE, end=_LINE + _TEXT.str.count_matches("\n", literal=True))
         carried = pl.when(last_generation == _GENERATION).then(last_line)
         reached = pl.max_horizontal(pl.col("end").cum_max().shift().over("generation"), carried)
         page = page.with_columns(before=reached.fill_null(_LINE - 1))
         last_generation, last_line = page["generation"][-1], max(page["end"][-1], page["before"][-1])
         page = _in_place(page)
         data, start = as_lines(page["text"]), 0
-        sizes = page.group_by("generation", maintain_order=True).agg(
-            _LINE.first(), size=(_TEXT.str.len_bytes() + 1).sum()
+        sizes = page.group_by("generation", _PAUSE.cum_sum().alias("pauses"), maintain_order=True).agg(
+            _LINE.first(), _PAUSE.first(), size=(_TEXT.str.len_bytes() + 1).sum()
         )
-        for generation, line, size in sizes.iter_rows():
-            yield Block(generation, line, data[start : (start := start + size)])
+        for generation, _, line, follows_a_pause, size in sizes.iter_rows():
+            yield Block(generation, line, data[start : (start := start + size)], follows_a_pause)
 
 
 def _in_place(page: pl.DataFrame) -> pl.DataFrame:

@@ -15,8 +15,9 @@ from emrlens.ingest.reindex.due import is_outdated, progress_file
 from emrlens.ingest.reindex.task import Task, Work, run_task
 from emrlens.ingest.run import Observer
 from emrlens.parsers.origins import Place, place_of
+from emrlens.sources.disk import time_in_version
 from emrlens.sources.files import Problem
-from emrlens.store.protocol import Derivation, ReindexWriter, Store, Update, Writer
+from emrlens.store.protocol import Derivation, Generation, ReindexWriter, Store, Update, Writer
 
 _WORTH_PROCESSES = 4 * SMALLEST_TASK
 _LOG_COST = 2_000
@@ -102,7 +103,8 @@ class _Reindex:
             place = _place_of(group[0])
             # A log without stamps may take its times from the others, so it comes after them.
             for generation in sorted((known[one.id] for one in group), key=lambda log: log.first_time is None):
-                task.work.append(Work(generation, place.owner, self._dialects.of(generation.path, generation.zone)))
+                dialect = self._dialects.of(generation.path, generation.zone)
+                task.work.append(Work(_with_file_time(generation, writer), place.owner, dialect))
             if not is_all:
                 task.siblings[place.owner] = generations_beside(place, writer)
         return task
@@ -116,6 +118,14 @@ class _Reindex:
         self._result.events += sum(written.events for written in update.written)
         self._done += sum(log.content.length for log in update.generations)
         self._observer.progress(self._done, self._total)
+
+
+def _with_file_time(generation: Generation, writer: Writer) -> Generation:
+    """Format 4 did not note when a log grew, so it is dated as if its file had been read only once, at the last."""
+    seen = None if generation.sighting.modified else writer.seen(generation.path)
+    if not (seen and (modified := time_in_version(seen.version))) or len(writer.generations_at([seen.path])) > 1:
+        return generation
+    return generation._replace(first_seen=max(generation.first_seen, modified))
 
 
 def _run_each(tasks: Iterator[Task], engine: LocalEngine) -> Iterator[Update]:

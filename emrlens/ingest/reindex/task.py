@@ -1,7 +1,7 @@
 """One task of a reindex: some logs' stored text goes through the map, and comes back as an update to commit."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby
 from typing import NamedTuple
 
@@ -10,11 +10,12 @@ import polars as pl
 from emrlens.dialects import Dialect
 from emrlens.events import TIME_BOUND, UNKNOWN_OFFSET, Position
 from emrlens.index.logs import Guess, Log, Owners
-from emrlens.index.mapper import Mapper
+from emrlens.index.mapper import END_OF_RECORD, Blocks, Mapper
 from emrlens.index.timing import changes_of_guess
+from emrlens.ingest.pauses import LONG_PAUSE
 from emrlens.ingest.plan import LARGEST_TASK
 from emrlens.ingest.reindex.earlier import EarlierEvents
-from emrlens.ingest.reindex.lines import as_blocks
+from emrlens.ingest.reindex.lines import Block, as_blocks
 from emrlens.store.protocol import Generation, ReindexSink, Update
 
 
@@ -53,13 +54,14 @@ class _Run:
     def add_to(self, update: Update) -> None:
         mapper = Mapper(self._sink, self._dialect, self._owners, self._earlier.carry_over)
         for number, blocks in groupby(as_blocks(self._read()), lambda block: block.generation):
-            log, first = self._logs[number], next(blocks)  # the rest are chained to it below
+            log, rest = self._logs[number], iter(blocks)
+            first = next(rest)
             # The line that names a W3C log's columns may have been pruned.
             columns = self._stored[number].position.columns if first.first_line > 1 else None
             log.split_to = Position(line=first.first_line, columns=columns)
             log.generation = log.generation._replace(position=log.split_to)
             self._owners.add(log)
-            mapper.add(log, (block.data for block in chain([first], blocks)))
+            mapper.add(log, _with_pauses(chain([first], rest)))
         mapper.finish()
         update.written += mapper.written
         for number, log in self._logs.items():
@@ -71,7 +73,16 @@ class _Run:
         for generations in _in_portions(list(self._stored.values())):
             for page in self._sink.stored_events(generations):
                 self._note(page)
-                yield page
+                yield page.with_columns(follows_a_pause=self._find_pauses(page))
+
+    def _find_pauses(self, page: pl.DataFrame) -> pl.Expr:
+        """Marks the events that were appended long after the one before them, which they must not join."""
+        appended = {number: self._stored[number].appended_from for number in page["generation"].unique()}
+        if not any(appended.values()):
+            return pl.lit(False)
+        is_appended = pl.col("line") >= pl.col("generation").replace_strict(appended, return_dtype=pl.Int64)
+        pause = pl.col("time").diff().over("generation")
+        return (is_appended & pl.col("time_inferred") & (pause > LONG_PAUSE)).fill_null(False)
 
     def _note(self, page: pl.DataFrame) -> None:
         stated = pl.col("time").filter(~pl.col("time_inferred")).max()
@@ -89,6 +100,11 @@ class _Run:
             guessed = page.filter(is_appended, "time_inferred").select("generation", "line", "time", TIME_BOUND)
             for number, *guess in changes_of_guess(guessed, "generation").iter_rows():
                 self._logs[number].guesses.append(Guess(*guess))
+
+
+def _with_pauses(blocks: Iterable[Block]) -> Blocks:
+    for block in blocks:
+        yield from (END_OF_RECORD, block.data) if block.follows_a_pause else (block.data,)
 
 
 def _fresh_log(work: Work) -> Log:

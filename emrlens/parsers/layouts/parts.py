@@ -7,7 +7,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from emrlens.events import COLOUR_CODE, LEVEL_WORDS
-from emrlens.parsers.zone_names import ZONE_NAME
+from emrlens.parsers.zone_names import REGION, ZONE_NAME
 
 
 class Field(NamedTuple):
@@ -60,12 +60,14 @@ END = r"(?: |(?m:$))"  # a header may be all there is on the line
 MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
 CLOCK = r"00:00:00(?:[.,]0{1,9})?"
 # What follows the clock belongs to the stamp if it changes its meaning: AM or PM, and then a zone.
-_HALF_OF_DAY, _OFFSET = "(?:[ \u202f]?(?:[AP]M|[ap]m))?", " ?[+-]00(?::?00)?"
-AFTER_CLOCK = rf"{_HALF_OF_DAY}(?: ?(?:UTC|GMT)(?:[+-]00?(?::?00)?)?|(?:{_OFFSET})? ?(?:UTC|{ZONE_NAME})|{_OFFSET}|Z)?"
+HALF_OF_DAY, _OFFSET = "(?:[ \u202f]?(?:[AP]M|[ap]m|[ap]\\.m\\.))?", " ?[+-]00(?::?00)?"
+AFTER_CLOCK = (
+    rf"{HALF_OF_DAY}(?: ?(?:UTC|GMT)(?:[+-]00?(?::?00)?)?|(?:{_OFFSET})? ?(?:UTC|{ZONE_NAME})|{_OFFSET}|Z| {REGION})?"
+)
 _DATE_AND_CLOCK = r"0000[-/]00[-/]00[T ]0?0:00:00(?:[.,]0{1,9})?"
 ISO_TIME = time(f"{_DATE_AND_CLOCK}{AFTER_CLOCK}")
 # Zones' names make a regex several times slower to build. The services that have their own layouts write none.
-SERVICE_TIME = time(f"{_DATE_AND_CLOCK}{_HALF_OF_DAY}(?:Z|{_OFFSET}| UTC)?")
+SERVICE_TIME = time(f"{_DATE_AND_CLOCK}{HALF_OF_DAY}(?:Z|{_OFFSET}| UTC)?")
 LEVEL_WORD = "|".join(sorted(LEVEL_WORDS, key=len, reverse=True))
 LEVEL = level(LEVEL_WORD)
 # Words like CONFIG and ALERT start ordinary lines too, so they need a time beside them to be levels.

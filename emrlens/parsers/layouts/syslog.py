@@ -1,9 +1,22 @@
 """Syslog, as sent (RFC 5424 and RFC 3164) and as rsyslog writes it to disk."""
 
-from emrlens.parsers.layouts.parts import ANY_CASE_LEVEL, CLOCK, END, MONTH, Field, Layout, Part, maybe, time
+from emrlens.parsers.layouts.parts import (
+    ANY_CASE_LEVEL,
+    CLOCK,
+    END,
+    HALF_OF_DAY,
+    MONTH,
+    Field,
+    Layout,
+    Part,
+    maybe,
+    time,
+)
+from emrlens.parsers.zone_names import ZONE_NAME
 
 _PRIORITY = ("<", Field("priority", "0{1,3}"), ">")
 _RFC_3339 = rf"0000-00-00T{CLOCK}(?:Z|[+-]00:?00)"
+_TIME_OF_RFC_3164 = time(f"{MONTH} [ 0]?0 {CLOCK}{HALF_OF_DAY}(?: (?:UTC|GMT|{ZONE_NAME}))?")
 _HOST = Field("host", r"[A-Za-z0_](?:[A-Za-z0_.:-]*[A-Za-z0])?|[A-Fa-f0:]*::[A-Fa-f0:.]*")
 # Only after a pid may the space be missing, or the scheme of a URL would be a tag.
 _PROCESS = (Field("logger", r"[^ \n\[\]:]+"), maybe(r"\[", Field("pid", "0+")), rf"(?:\]: ?|:{END})")
@@ -25,7 +38,7 @@ RFC_5424 = (
     *_unless_nil("pid"),
     rf"[^ \n]+ {_STRUCTURED_DATA}{END}\u{{feff}}?",
 )
-RFC_3164 = (maybe(*_PRIORITY), time(f"{MONTH} [ 0]?0 {CLOCK}"), " ", maybe(_HOST, " +"), maybe(*_PROCESS))
+RFC_3164 = (maybe(*_PRIORITY), _TIME_OF_RFC_3164, " ", maybe(_HOST, " +"), maybe(*_PROCESS))
 RSYSLOG = (maybe(*_PRIORITY), time(_RFC_3339), " ", _HOST, " ", *_PROCESS)
 
 LAYOUTS = (

@@ -33,7 +33,7 @@ _PUPPET_REPORT = r'^\{"metrics":\{"resources":'
 # These are the commonest lines that start like a wrapped one: a step's controller's, history, and Puppet's report.
 _NEVER_WRAPPED = rf"^0000-00-00T00:00:00\.000Z (?:INFO|WARN|ERROR) |{json_lines.IS_HISTORY}|{_PUPPET_REPORT}"
 _LONG_REGEX = 150
-_ANY_STAMP = "00[-/0]+,?[T ]00?:00:00[.,]?0*(?:[ \u202f]?[-+:0A-Za-z]+){0,3}"
+_ANY_STAMP = "(?:00[-/0]+,?|[A-S][a-z]{2} [ 0]?0)[T ]00?:00:00[.,]?0*(?:[ \u202f]?[-+:0A-Za-z]+){0,3}"
 _OBJECT = r'^\{ ?"'
 _ENVELOPE_KEYS = {
     **{field: json_lines.before_value(field) for field in ("time", "level", "host")},

@@ -12,6 +12,7 @@ finding        the secrets of one text, from every finder:
   tokens         those that have a telltale form, from tokens.toml
   phrases        those that their place shows, from phrases.toml
   programs       those that are given to the programs of programs.toml
+  cookies        those in the column that an access log has for cookies
   private_keys   the bodies of private keys
 suspects       which finders a shape is worth putting to
 views          the decoded text that finders read

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from emrlens.parsers.secrets import named, phrases, private_keys, programs, tokens
+from emrlens.parsers.secrets import cookies, named, phrases, private_keys, programs, tokens
 from emrlens.parsers.secrets.parts import MASK, Finder, Secret
 from emrlens.parsers.secrets.views import views_of
 
@@ -22,6 +22,7 @@ FINDERS = (
     tokens.FINDER,
     phrases.FINDER,
     programs.FINDER,
+    cookies.FINDER,
     Finder(r'"[ \t\n]?:[ \t\n]?\*\*\*[ \t\n]*[,}]', _find_bare_masks),
 )
 

@@ -16,7 +16,7 @@ _PARAMETER = re.compile(rf"[ ,&]*([A-Za-z_-]{{1,40}})=(?={QUOTE}?[\w/+*])")
 _SECRET_PARAMETERS = ("response", "signature", "mac", "sig", "token", "proof", "p")
 _AFTER_VALUE = re.compile(f"{QUOTE}?")
 _FIRST_COOKIE = re.compile(rf"{_OPENING}(?=[\w.$-]{{1,80}}=[^=\s])")
-_COOKIE = re.compile(rf"(?:; ?)?([\w.$-]{{1,80}})(?:=(?:{QUOTE}(?=\w))?((?:[^\s;,\\\]}}{QUOTES}]|, 00)*+))?")
+_COOKIE = re.compile(rf"(?:;[ +]?)?([\w.$-]{{1,80}})(?:=(?:{QUOTE}(?=\w))?((?:[^\s;,\\\]}}{QUOTES}]|, 00)*+))?")
 _COOKIE_ATTRIBUTES = ("path", "domain", "expires", "max-age", "samesite", "version")
 _MOST_PARTS = 50
 

@@ -95,7 +95,9 @@ class Alerter(Worker):
                 started = time.monotonic()
                 is_stopping, read_until = self._stopping.is_set(), self._read_until()
                 with self._store.reading() as snapshot:
-                    turn = Turn(snapshot, catalogue, time.time(), arrived_after=self._arrived_after)
+                    turn = Turn(
+                        snapshot, catalogue, time.time(), is_single_pass=self._once, arrived_after=self._arrived_after
+                    )
                     is_done = engine.catch_up(turn)
                     self._on_post()
                     turn.now, turn.is_last = time.time(), is_stopping and is_done and self.is_flushing

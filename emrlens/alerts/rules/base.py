@@ -56,6 +56,7 @@ class Turn:
     now: float
     is_caught_up: bool = True  # so a line that is not stored has not arrived
     is_last: bool = False  # so nothing is to be waited for
+    is_single_pass: bool = False  # No later turn will come to watch, so the backlog must show what is missing.
     read_until: float = math.inf  # Lines written after this may not have been read, although it is caught up.
     arrived_after: float = -math.inf  # Its live events were not there yet at this time.
 

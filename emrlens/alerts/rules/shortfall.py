@@ -39,6 +39,12 @@ class _Lack(QueryRule, ABC):
             self.book.resolve(alert, turn.now)
         self.memory.put(key, value | {"forgotten": None}, due)
 
+    def _spans(self, matches: pl.DataFrame, turn: Turn) -> list[tuple[str, float, float]]:
+        """Each key with its oldest and newest time, but for groups that would have been forgotten by now."""
+        spans = self.keyed(matches).group_by("key").agg(oldest=SECONDS.min(), newest=SECONDS.max())
+        earliest = turn.now - _FORGOTTEN_AFTER - (self.written.silence or self.window.seconds)
+        return (spans.filter(pl.col("newest") > earliest) if self.grouped_by else spans).rows()
+
     def _can_judge(self, key: str, value: Any, turn: Turn) -> bool:
         if self.grouped_by and turn.now >= (value.get("forgotten") or float("inf")):
             self.memory.drop(key)
@@ -60,6 +66,10 @@ class Silence(_Lack):
             last = min(turn.now, max(newest, known["last"] or newest))
             due = AT_ONCE if self.book.firing(key) else self._due(known["from"], last)
             self.memory.put(key, {"from": known["from"], "last": last}, due)
+        for key, _, newest in self._spans(matches, turn) if turn.is_single_pass else ():
+            known = self.memory.get(key) or {"from": turn.now, "last": None}
+            last = min(turn.now, max(newest, known["last"] or newest))
+            self.memory.put(key, known | {"from": min(known["from"], last), "last": last}, AT_ONCE)
 
     def wake(self, key: str, value: Any, turn: Turn) -> None:
         if not self._can_judge(key, value, turn):
@@ -92,6 +102,10 @@ class Shortfall(_Lack):
                 self._watch(key, turn.now)
             elif known.get("forgotten"):
                 self.memory.put(key, {"forgotten": None}, AT_ONCE)
+        for key, oldest, _ in self._spans(spread_guesses(matches), turn) if turn.is_single_pass else ():
+            if not self.memory.get(key):
+                self._watch(key, turn.now)
+            self.memory.hasten(key, self._first_due(oldest))
 
     def wake(self, key: str, value: Any, turn: Turn) -> None:
         if not self._can_judge(key, value, turn):
@@ -121,7 +135,10 @@ class Shortfall(_Lack):
         return f"the least in {self.window} was {self.measured(self._lowest)}, which is not below {limit}"
 
     def _watch(self, key: str, now: float) -> None:
-        """From the first window that it sees whole."""
+        self.memory.put(key, {"forgotten": None}, self._first_due(now))
+
+    def _first_due(self, known_from: float) -> float:
+        """It judges from the first window that it sees whole."""
         window = self.window
-        start = window.leaves(month_of(now)) if window.is_month else now
-        self.memory.put(key, {"forgotten": None}, window.leaves(start) + self.timing.late)
+        start = window.leaves(month_of(known_from)) if window.is_month else known_from
+        return window.leaves(start) + self.timing.late

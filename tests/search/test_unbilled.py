@@ -2,7 +2,7 @@ import json
 import warnings
 
 import pytest
-from helpers import request, run, write
+from helpers import append, request, run, write
 
 from emrlens.search.unbilled import UnbilledWarning
 
@@ -33,6 +33,13 @@ SERVERS = [
     f"198.51.100.4\t-\t-\t{TIME}\t{GET}\t200\t70",
     f"pc7.example.org - ada [2025-03-01 04:00:07.120] {GET} 200 70",
     f"2025-03-01T05:00:07+01:00 198.51.100.4 {GET} 200 70 0.004",
+    f'198.51.100.4 - - {TIME} {GET} 123 200 70 "-" "curl"',
+    f"198.51.100.4 - - {TIME} {GET} 12 200 70",
+    f"198.51.100.4 - - {TIME} {GET} 200 70 404",
+    f'2025-03-01T04:00:07Z 198.51.100.4 {GET} 731 200 70 "-" "curl"',
+    '{"time":"2025-03-01T04:00:07Z","level":"info","remote_ip":"198.51.100.4","method":"GET","uri":"/a","status":200,"bytes_out":70}',
+    '{"time":"2025-03-01T04:00:07Z","level":"info","msg":"served","ip":"198.51.100.4","method":"GET","path":"/a","status":200,"bytes":70}',
+    '{"ts":1740801607.25,"level":"info","msg":"handled request","request":{"remote_ip":"198.51.100.4","uri":"/a"},"size":70,"status":200}',
     '{"ts":1740801607.25,"request":{"remote_ip":"198.51.100.4","method":"GET","uri":"/a"},"size":70,"status":200}',
     '{"ClientHost":"198.51.100.4","DownstreamContentSize":70,"DownstreamStatus":200,"RequestPath":"/a","StartUTC":"2025-03-01T04:00:07.123456789Z"}',
     '{"time_local":"01/Mar/2025:04:00:07 +0000","request_method":"GET","request_uri":"/a","status":"200","bytes_sent":"70"}',
@@ -105,3 +112,52 @@ def test_harmless_lines_are_not_named(lens, logs):
     result = run("usage", "--csv")
     assert (result.returncode, result.stdout.splitlines()[1:], result.stderr) == (0, [",1,100"], "")
     assert lens.mapreduce("bandwidth", logs).problems == []
+
+
+def test_requests_that_are_in_doubt_or_have_a_level_are_named(lens, logs):
+    lines = {
+        "either.log": f'198.51.100.4 - - {TIME} {GET} 431 200 70 "-" "curl"',
+        "keys.log": '{"level":"info","addr":"198.51.100.4","method":"GET","uri":"/a","status":200,"out_bytes":70}',
+        "logfmt.log": "time=2025-03-01T04:00:07Z level=info client=198.51.100.4 method=GET path=/a status=200 bytes=70",
+        "neither.log": f"198.51.100.4 - - {TIME} {GET} 123 731 200 70",
+        "quoted.log": f'198.51.100.4 - - {TIME} {GET} "431" "200" "70"',
+        "ssl_request_log": f"{TIME} 198.51.100.4 TLSv1.2 ECDHE-RSA-AES128 {GET} 70",
+    }
+    lens.ingest(*(write(logs / name, line + "\n") for name, line in lines.items()))
+    assert named(lens, logs) == [f"{name}: 1 line not billed, from line 1" for name in lines]
+    assert len(lens.mapreduce("bandwidth", logs).problems) == len(lines)
+    assert lens.count("access_log:*") == 0
+
+
+def test_what_a_program_fetches_is_neither_billed_nor_named(lens, logs):
+    record = {"time": "2025-03-01T04:00:00Z", "level": "info", "msg": "downloaded", "status": 200}
+    others = [
+        {"url": "https://x.example/a", "bytes": 70, "client": "s3"},
+        {"url": "https://x.example/a", "bytes": 70, "method": "GET", "remote_ip": "198.51.100.4"},
+        {"url": "https://x.example/a", "bytes_sent": 70},
+        {"path": "/a", "size": 70, "method": "GET", "client": "s3"},
+    ]
+    lens.ingest(write(logs / "app.log", "".join(json.dumps(record | other) + "\n" for other in others)))
+    assert (lens.count("access_log:*"), named(lens, logs)) == (0, [])
+
+
+@pytest.mark.parametrize("header", ["timestamp,message", '"@timestamp","@message"'])
+def test_the_header_of_a_csv_from_cloudwatch_is_not_named(lens, logs, header):
+    cell = request().strip().replace('"', '""')
+    lens.ingest(write(logs / "result.csv", f'{header}\r\n1740801600000,"{cell}"\r\n'))
+    assert named(lens, logs) == lens.mapreduce("bandwidth", logs).problems == []
+    assert lens.usage()["bytes"].to_list() == [100]
+
+
+def test_a_log_without_a_column_of_dates_goes_by_its_date_lines(lens, logs):
+    fields = "#Fields: time cs-uri-stem sc-status sc-bytes\n"
+    write(logs / "b.log", f"{fields}#Date: 05-Mar-2025 04:00:00\n03:59:58 /a 200 8\n")
+    for more in (
+        f"#Version: 1.0\n#Date: 2025-03-01 23:00:00\n{fields}" + "23:00:00 /a 200 1\n" * 3,
+        "00:00:01 /a 200 2\n",
+        "#Date: 2025-03-04 00:00:00\n00:00:01 /a 200 4\n",
+    ):
+        append(logs / "a.log", more)
+        lens.ingest(logs)
+    expected = [("2025-03-01", 3), ("2025-03-02", 2), ("2025-03-04", 4), ("2025-03-05", 8)]
+    assert lens.usage(by="day").select("day", "bytes").rows() == expected

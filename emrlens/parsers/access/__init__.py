@@ -4,6 +4,7 @@ Each format but W3C and JSON is a `Format`. The first that can read a line has i
 
 apache           the common and combined formats of Apache and nginx
 apache_variants  what people make of those formats
+statuses         which number is the status, where those have one too many
 s3               S3's server access logs
 load_balancers   ALB, NLB and the classic ELB
 w3c              CloudFront, IIS and any other log with a `#Fields` line

@@ -3,6 +3,7 @@
 import polars as pl
 
 from emrlens.parsers.access.parts import BRACKETED_TIME, Format, request_steps
+from emrlens.parsers.access.statuses import status_steps
 
 # Splitting at quotes is several times faster than a regex. Escapes are out of the way meanwhile.
 _ESCAPES = {
@@ -17,7 +18,8 @@ _QUOTED = pl.col("text").str.replace_many(_ESCAPES).str.splitn('"', len(_PARTS))
 _START, _OUTCOME, _WHO = (pl.col(name).struct for name in ("start", "outcome", "who"))
 # Before the time stand the client, two names, and perhaps a site. A proxy can list several clients.
 _HAS_SITE = _WHO[3].is_not_null() & ~_WHO[0].str.ends_with(",") & _WHO[1].str.contains("[.:]")
-_IS_COMBINED = _OUTCOME[3] == ""
+_AFTER_BYTES = pl.when(_OUTCOME[3] != "").then(_OUTCOME[3])
+_IS_COMBINED = (_OUTCOME[3] == "") | (pl.col("is_shifted") & (pl.col("third") + " " == _AFTER_BYTES))
 
 FORMAT = Format(
     "apache",
@@ -39,6 +41,10 @@ FORMAT = Format(
             "site": pl.coalesce("site", "url_site"),
             "status": _OUTCOME[1],
             "bytes": _OUTCOME[2],
+            "third": _AFTER_BYTES.str.extract("^([0-9]+|-)(?: |$)"),
+        },
+        *status_steps(),
+        {
             "referrer": pl.when(_IS_COMBINED).then(pl.col("referrer").str.replace_many(_MEANT)),
             "agent": pl.when(_IS_COMBINED, pl.col("gap") == " ").then(pl.col("agent").str.replace_many(_MEANT)),
         },

@@ -9,6 +9,7 @@ import re
 import polars as pl
 
 from emrlens.parsers.access.parts import ADDRESS, QUOTED, Format, groups, request_steps, unescaped
+from emrlens.parsers.access.statuses import status_steps
 
 _GAP = r"[ \t]+"
 _NAME = r"(?:[A-Za-z0-9_-]+\.)+[A-Za-z][A-Za-z0-9-]*|localhost"
@@ -23,6 +24,7 @@ _REQUEST = rf'"(?P<request>[A-Za-z]+ {QUOTED}|-|)"{_GAP}'
 # The status can stand before the request. Then nothing but the bytes may stand between the request and the referrer.
 _OUTCOME = (
     rf'(?:{_REQUEST}"?(?P<status>[0-9]{{3}})"?{_GAP}"?(?P<bytes>[0-9]+|-)"?(?:{_GAP}|\n|$)'
+    rf'(?:(?:(?P<third>[0-9]+|-)|"(?P<third_quoted>[0-9]+)")(?:{_GAP}|\n|$))?'
     rf'(?:"(?P<referrer>{QUOTED})"(?:{_GAP}"(?P<agent>{QUOTED})")?)?'
     rf'|(?P<status_first>[0-9]{{3}}){_GAP}"(?P<request_later>[A-Za-z]+ {QUOTED})"{_GAP}(?P<bytes_later>[0-9]+|-)'
     rf'(?:{_GAP}"(?P<referrer_later>{QUOTED})"(?:{_GAP}"(?P<agent_later>{QUOTED})")?|\n|$))'
@@ -40,10 +42,12 @@ def _variant(beginning: str, sample: str) -> Format:
             *request_steps(unescaped("request")),
             {
                 "status": pl.coalesce("status", "status_first"),
+                "third": pl.coalesce("third", "third_quoted"),
                 "site": pl.coalesce("site", "url_site"),
                 "referrer": unescaped("referrer"),
                 "agent": unescaped("agent"),
             },
+            *status_steps(),
         ),
         sample,
     )

@@ -14,12 +14,14 @@ SAMPLE = (
     ' "http_referer": "https://shop.example.org/cart", "http_user_agent": "curl/8.5 (x)"}'
 )
 _SERVERS_BYTES = "body_bytes_sent bytes_sent bytesSent DownstreamContentSize"
-_ANYONES_BYTES = "bytes size response_size response_bytes responseSize"
+_ANYONES_BYTES = "bytes size response_size response_bytes responseSize bytes_out bytesOut bytes_written"
 # The first key that has a value counts. A slash leads into an object or a list.
 _KEYS = {
     "stamp": "time_iso8601 time_local StartUTC start_time @timestamp timestamp time ts msec",
-    "client": "remote_addr client_ip clientip remote_ip remoteIP ClientHost client ip downstream_remote_address"
+    "client": "remote_addr client_ip clientip remote_ip remoteIP ClientHost downstream_remote_address"
     " request/client_ip request/remote_ip",
+    "peer": "client ip",
+    "message": "msg message",
     "site": "host http_host server_name vhost authority RequestHost request/host",
     "verb": "request_method method RequestMethod request/method",
     "path": "request_uri RequestPath request/uri",
@@ -85,6 +87,11 @@ def _of_servers(lines: pl.DataFrame) -> pl.DataFrame:
         return pl.coalesce(*texts, pl.lit(None, pl.String))
 
     found = values.select("row", **{key: first_of(names) for key, names in _KEYS.items()})
+    # A program's `client` can be the name of a library, so only an address or a host's name counts.
+    peer = pl.when(pl.col("peer").str.contains("[.:]|^localhost$")).then("peer")
+    found = found.filter(pl.col("message").is_null() | _is_served(peer)).with_columns(
+        client=pl.coalesce("client", peer)
+    )
     # Any program may log a size and a status, but only a server has a client too.
     size = pl.when(pl.col("client").is_not_null()).then("size")
     request = pl.col("request")
@@ -98,6 +105,14 @@ def _of_servers(lines: pl.DataFrame) -> pl.DataFrame:
         site=pl.coalesce("site", "url_site").str.replace(":[0-9]+$", ""),
         client=pl.col("client").str.replace(r"^([0-9.]+):[0-9]+$", "$1"),
     ).filter(pl.col("bytes").is_not_null(), pl.col("url").is_not_null(), pl.col("status").str.contains("^[0-9]{1,3}$"))
+
+
+def _is_served(peer: pl.Expr) -> pl.Expr:
+    """Whether a record with a message tells of a request that its program answered, and not of one that it made."""
+    has_client = pl.col("client").is_not_null() | (peer.is_not_null() & pl.col("verb").is_not_null())
+    is_local = pl.col("stem").str.starts_with("/") | pl.col("agent").is_not_null()
+    has_servers_target = pl.col("path").is_not_null() | pl.col("request").str.contains("^(?:[A-Z]+ )?/")
+    return has_servers_target | (has_client & is_local)
 
 
 def _is_present(path: str, texts: pl.Series) -> bool:

@@ -19,6 +19,7 @@ _METHOD = "(?-i:GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS|CONNECT)"
 _STATUS = "[1-5][0-9][0-9]"
 _HAS_NO_LEVEL = Not(Exists("level"))
 _LEAST_SHARE = 0.1  # A file with this share of requests is an access log.
+_TIE = r'\\?"?(?:=|: ?)\\?"?'  # This stands between a key and its value, in logfmt or JSON.
 
 IS_REQUEST = Exists(ACCESS_LOG)
 # A W3C log can leave out the column of bytes. If every request of a log matches this, it has.
@@ -37,6 +38,25 @@ LOOKS_LIKE_A_REQUEST = Or(
                 Regex("text", rf" HTTP/[0-9]|{_BEFORE}(?:{ADDRESS})"),
             )
         ),
+        # Apache's ssl_request_log has no status. It repeats the requests of ssl_access_log, so it is never billed.
+        And(
+            (
+                _HAS_NO_LEVEL,
+                Contains("text", " HTTP/"),
+                Regex("text", rf'\A.*{_BEFORE}(?:{ADDRESS}) .*"{_METHOD} \S+ HTTP/[0-9.]+" (?:[0-9]+|-){_AFTER}'),
+            )
+        ),
+        # Keys tell a request whatever its level. With a message and no address, it may be one that the program made.
+        And(
+            (
+                Contains("text", "method"),
+                Regex("text", f"method{_TIE}{_METHOD}{_AFTER}"),
+                Regex("text", rf"(?:path|ur[il]){_TIE}\\?/"),
+                Regex("text", f"(?:status|code){_TIE}{_STATUS}{_AFTER}"),
+                Regex("text", rf"(?:bytes|size|length)[a-z_]*{_TIE}[0-9]"),
+                Or((Regex("text", rf"{_TIE}\[?(?:{ADDRESS})"), Not(Regex("text", rf"\b(?:msg|message){_TIE}")))),
+            )
+        ),
         # Syslog gives a request the level INFO.
         And(
             (
@@ -49,7 +69,9 @@ LOOKS_LIKE_A_REQUEST = Or(
 )
 IS_BARE = And((_HAS_NO_LEVEL, Not(Exists("logger"))))
 IS_HEADING = Regex("text", r"\A#Fields:.*\bsc-bytes")
-IS_COMMENT = Regex("text", rf"\A(?:\s*#|==> .* <==$|.*logfile turned over|{BARE_NAMES})")
+# CloudWatch's CSV starts with timestamp,message, or with the fields that a query of Logs Insights chose.
+_CSV_HEADER = r'(?:"?@?[a-z_]+"?,)*"?@?(?:timestamp|message)"?(?:,"?@?[a-z_]+"?)+\s*\z'
+IS_COMMENT = Regex("text", rf"\A(?:\s*#|==> .* <==$|.*logfile turned over|{BARE_NAMES}|{_CSV_HEADER})")
 # The second is how CloudFront names its files.
 ACCESS_LOG_PATH = r"(?i)(?:[/._-]access(?:[._-]log|\.json)[^/]*|[/.](?-i:E[A-Z0-9]+)\.[0-9]{4}(?:-[0-9]{2}){3}\.[^/]+)$"
 

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import MAXYEAR, MINYEAR, UTC, datetime, timedelta
 from urllib.parse import unquote
 
 import polars as pl
@@ -40,6 +42,9 @@ SAMPLE = (
 # A line can also name the columns without `#Fields:`.
 BARE_NAMES = rf"(?:[A-Za-z()-]+{_DELIMITER})*sc-bytes(?:{_DELIMITER}[A-Za-z()-]+)+(?:\n|$)"
 _DIRECTIVE = rf"^(?:(?i:#Fields):|{BARE_NAMES})"
+_DATE_DIRECTIVE = r"^(?i:#(?:Start-)?Date):"
+_DATE_FORMATS = ("%Y-%m-%d %H:%M:%S", "%d-%b-%Y %H:%M:%S", "%Y-%m-%d", "%d-%b-%Y")
+_WRITTEN_WITHIN = timedelta(minutes=10)  # The `#Date` line can be so much later than the first requests under it.
 # The first that has a value counts.
 _NAMES = {
     "client": ("c-ip",),
@@ -62,11 +67,17 @@ _TEXT = pl.col("text")
 
 
 def columns_in_force(texts: ShapedTexts, logs: pl.Series, at_start: pl.Series) -> pl.Series | None:
-    """For each row, the last `#Fields` line of its log. `at_start` has each log's from before these rows."""
-    rows = texts.rows_where(texts.shapes.str.contains(_DIRECTIVE))
+    """For each row, the last `#Fields` line of its log. `at_start` has each log's from before these rows.
+
+    If it names no column with a date, the last `#Date` line follows it on a second line.
+    """
+    rows = texts.rows_where(texts.shapes.str.contains(f"{_DIRECTIVE}|{_DATE_DIRECTIVE}"))
     if rows.is_empty() and at_start.is_null().all():
         return None
-    lines = texts.restore(rows).str.replace(r"(?s)\n.*", "")
+    lines = pl.Series(_with_dates(texts.restore(rows), logs.gather(rows), at_start), dtype=pl.String)
+    rows, lines = rows.filter(lines.is_not_null()), lines.drop_nulls()
+    if rows.is_empty() and at_start.is_null().all():
+        return None
     known = pl.Enum(pl.concat([lines, at_start.drop_nulls()]).unique())
     number = pl.repeat(None, len(logs), dtype=pl.UInt32, eager=True)
     number.scatter(rows, pl.int_range(len(rows), dtype=pl.UInt32, eager=True))
@@ -74,6 +85,39 @@ def columns_in_force(texts: ShapedTexts, logs: pl.Series, at_start: pl.Series) -
     return stated.select(pl.col("columns").forward_fill().over("log").fill_null(at_start.cast(known).gather(logs)))[
         :, 0
     ]
+
+
+def _with_dates(directives: pl.Series, logs: pl.Series, at_start: pl.Series) -> list[str | None]:
+    """What is in force after each of these lines. The `#Date` line can come before the names or after them."""
+    known: dict[int, tuple[str, str]] = {}
+    in_force: list[str | None] = []
+    for log, line in zip(logs, directives.str.replace(r"(?s)\n.*", ""), strict=True):
+        fields, date = known.get(log) or (at_start[log] or "").partition("\n")[::2]
+        fields, date = known[log] = (fields, line) if re.match(_DATE_DIRECTIVE, line) else (line, date)
+        needs_date = fields and date and {"date", *_NAMES["timestamp"]}.isdisjoint(_names_in(fields))
+        in_force.append(f"{fields}\n{date}" if needs_date else fields or None)
+    return in_force
+
+
+def _names_in(fields: str) -> list[str]:
+    return re.sub(r"^#fields:|[^!-~\s]", "", re.sub(_DELIMITER, " ", fields).lower()).split()
+
+
+def _moment_in(directive: str) -> datetime | None:
+    written = " ".join(directive.partition(":")[2].split()[:2]).partition(".")[0]
+    for form in _DATE_FORMATS:
+        with suppress(ValueError):
+            moment = datetime.strptime(written, form).replace(tzinfo=UTC)
+            return moment if MINYEAR < moment.year < MAXYEAR else None
+    return None
+
+
+def _dated(requests: pl.DataFrame, begun: datetime) -> pl.DataFrame:
+    """A time of day that is earlier than the log's start is one of the next day."""
+    time, earliest = pl.col("time"), max(begun - _WRITTEN_WITHIN, begun.replace(hour=0, minute=0, second=0))
+    same_day, next_day = (pl.lit(f"{day:%Y-%m-%d}T") for day in (begun, begun + timedelta(days=1)))
+    day = pl.when(time < f"{earliest:%H:%M}").then(next_day).otherwise(same_day)
+    return requests.with_columns(stamp=day + time.fill_null(f"{begun:%H:%M:%S}") + "Z")
 
 
 def requests_in(lines: pl.DataFrame) -> Iterator[pl.DataFrame]:
@@ -85,9 +129,11 @@ def requests_in(lines: pl.DataFrame) -> Iterator[pl.DataFrame]:
     defaults = (pl.when(unnamed.str.contains(start)).then(pl.lit(names)) for start, names in _DEFAULT_COLUMNS.items())
     lines = lines.with_columns(columns=pl.coalesce("columns", *defaults)).drop_nulls("columns")
     for (columns,), alike in lines.partition_by("columns", as_dict=True).items():
-        names = re.sub(r"^#fields:|[^!-~\s]", "", re.sub(_DELIMITER, " ", str(columns)).lower()).split()
+        fields, _, date = str(columns).partition("\n")
+        names, begun = _names_in(fields), _moment_in(date) if date else None
         if any(name in names for name in (*_NAMES["stem"], "sc-bytes", "sc-status")):
-            yield from _split(alike, names, may_have_more=columns in _DEFAULT_COLUMNS.values())
+            for requests in _split(alike, names, may_have_more=columns in _DEFAULT_COLUMNS.values()):
+                yield _dated(requests, begun) if begun else requests
 
 
 def _split(lines: pl.DataFrame, names: list[str], *, may_have_more: bool) -> Iterator[pl.DataFrame]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import polars as pl
 
 from emrlens.query.filters import Filter
+from emrlens.query.measures import in_own_unit
 from emrlens.query.numbers import join_numbers, split_number
 
 
@@ -49,7 +50,8 @@ def counted(events: pl.DataFrame, plan: Plan) -> pl.DataFrame:
     keys = [*map(pl.col, plan.by), *([(time // plan.every * plan.every).alias("interval")] if plan.every else [])]
     measures = [pl.len().cast(pl.Int64).alias("count")]
     for field in plan.sums:
-        whole, rest = parts_of_sum(field, pl.col(field))
+        events = events.with_columns(in_own_unit(field, pl.col(field)).alias(f"plain {field}"))
+        whole, rest = parts_of_sum(field, pl.col(f"plain {field}"))
         measures += [whole.sum(), rest.sum()]
     if plan.examples:
         newest = pl.col("event").max_by(time).alias("example")

@@ -28,7 +28,7 @@ _DURATIONS = {
 UNITS = {name: BYTES._replace(size=Fraction(size)) for name, size in _SIZES.items()} | {
     name: SECONDS._replace(size=Fraction(size)) for names, size in _DURATIONS.items() for name in names.split()
 }
-_QUANTITY = re.compile(
+QUANTITY = (
     r"(?P<amount>[+-]?(?:(?:[1-9][0-9]{0,2}(?:[,_][0-9]{3}){1,20}|[0-9]{1,60})(?:\.[0-9]{0,60})?|\.[0-9]{1,60})"
     r"(?:e[+-]?[0-9]{1,2})?) ?(?P<unit>[a-zµ]*)"
 )
@@ -48,7 +48,7 @@ def parse_quantity(text: str, name: str, unit: Unit | None) -> int | float | Non
 
     A size is taken to be in bytes if the field's unit is not known. A duration has no such usual unit.
     """
-    found = _QUANTITY.fullmatch(text.strip().lower())
+    found = re.fullmatch(QUANTITY, text.strip().lower())
     if not found or (found["unit"] and found["unit"] not in UNITS):
         return None
     amount = Fraction(re.sub("[,_]", "", found["amount"]))

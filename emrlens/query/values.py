@@ -10,18 +10,21 @@ import polars as pl
 from emrlens.events import EXTRA_PREFIX, LEVEL_WORDS, LEVELS
 from emrlens.exceptions import QueryError
 from emrlens.query.fields import DERIVED_PREFIX, FLAGS, NOT_TEXT, shown
-from emrlens.query.filters import And, Compare, Contains, Equals, Filter, OneOf, Operator
+from emrlens.query.filters import And, Compare, Contains, Equals, Filter, OneOf, Operator, Or, Regex
 from emrlens.query.moments import parse_moment, span_of
 from emrlens.query.quantities import BYTES, PLAIN, SECONDS, Unit, parse_quantity
 
 OPERATORS = {"<": operators.lt, "<=": operators.le, ">": operators.gt, ">=": operators.ge}
 PROSE = ("text", "message", "fields")
+_IDS = tuple(EXTRA_PREFIX + key for key in ("pid", "job", "stage", "task", "executor", "status"))
 _DOTTED = ("logger", "exception")
 VERSION = re.compile(r"[vV]?[0-9]+(?:\.[0-9]+){2,}(?:[-+_.][\w.+-]+)?|[vV][0-9]+(?:\.[0-9]+)?")
 _DATE_OR_TIME = re.compile(
     r"[0-9]{4}[-/][0-9W]{2}|[0-9]{1,2}([-/])\w{1,3}\1[0-9]|[0-9]{1,2}:[0-9]{2}|[0-9]{8}[Tt_-][0-9]"
 )
 _STARTS_AS_A_NUMBER = re.compile(r"[+-]?\.?[0-9]")
+# A number in this form has commas, an exponent or a unit of size. 007, 1.10 and 1b are more likely to be names.
+_SPELLED_OUT = r"[0-9](?:,[0-9]{3}|e[+-]?[0-9]| ?[kmgtp]i?b$)"
 _EXAMPLES = {BYTES.measures: "1500, 1e9 or 1.5GB", SECONDS.measures: "1.5, 500ms or 2m"}
 
 
@@ -38,7 +41,29 @@ def matching(field: str, value: str, unit: Unit | None = None, *, wildcards: boo
     is_plain = value.isdecimal() and unit in (PLAIN, BYTES) and field.startswith(EXTRA_PREFIX)
     if field in NOT_TEXT or (unit and not is_plain and parse_quantity(value, shown(field), unit) is not None):
         return And((compared(field, ">=", value, unit), compared(field, "<=", value, unit)))
-    return Equals(field, tuple(value.split("*")) if wildcards else (value,), after_dot=field in _DOTTED)
+    as_text = Equals(field, tuple(value.split("*")) if wildcards else (value,), after_dot=field in _DOTTED)
+    may_be_number = wildcards and field.startswith((EXTRA_PREFIX, DERIVED_PREFIX)) and field not in _IDS
+    others = _other_spellings(field, value) if may_be_number and (is_plain or not unit) else []
+    return Or((as_text, *others)) if others else as_text
+
+
+def _other_spellings(field: str, value: str) -> list[Filter]:
+    """Finds the same number written in another way. One that is not round may be an id, and needs to be found fast."""
+    if re.fullmatch("[1-9][0-9]{3,30}", value):
+        with_commas = Equals(field, (f"{int(value):,}",))
+        is_round = int(value) % 100 == 0 or int(value) % 1024 == 0
+        return (
+            [with_commas, And((Regex(field, _SPELLED_OUT), *_exactly(field, int(value))))]
+            if is_round
+            else [with_commas]
+        )
+    is_number = re.search(_SPELLED_OUT, value.lower()) and re.fullmatch(r"[0-9.,e+ -]+(?:[kmgtp]i?b)?", value.lower())
+    number = parse_quantity(value, shown(field), None) if is_number else None
+    return [] if number is None else [And(_exactly(field, number))]
+
+
+def _exactly(field: str, number: float) -> tuple[Filter, Filter]:
+    return Compare(field, ">=", number), Compare(field, "<=", number)
 
 
 def compared(

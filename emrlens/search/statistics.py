@@ -7,6 +7,7 @@ import polars as pl
 
 from emrlens.query.fields import NOT_TEXT
 from emrlens.query.filters import EVERYTHING
+from emrlens.query.measures import in_own_unit
 from emrlens.query.numbers import as_number, as_whole, join_numbers, split_number
 from emrlens.query.pipes import COUNT, PERCENT
 from emrlens.query.plans import Plan, sum_columns
@@ -14,7 +15,7 @@ from emrlens.query.stages import Measure, Stats, Top
 from emrlens.search.tables import ordered
 
 Counter = Callable[[Plan], pl.DataFrame]  # it has its own filter
-_TIMES = pl.col("count")
+_TIMES, _PLAIN = pl.col("count"), pl.col("plain")
 
 
 def stats(stage: Stats, count: Counter) -> pl.DataFrame:
@@ -24,8 +25,8 @@ def stats(stage: Stats, count: Counter) -> pl.DataFrame:
     parts = []
     for field in dict.fromkeys(it.field for it in stage.measures if it.field and it not in plain):
         values = count(plan._replace(by=tuple(dict.fromkeys((*stage.by, field)))))
-        text = pl.col(field).cast(pl.String)
-        values = values.with_columns(number=as_number(text), whole=as_whole(text))
+        values = values.with_columns(plain=in_own_unit(field, pl.col(field).cast(pl.String)))
+        values = values.with_columns(number=as_number(_PLAIN), whole=as_whole(_PLAIN))
         values = values.sort("number", "whole", nulls_last=True)
         measures = [
             _measured(it, values).alias(it.column) for it in stage.measures if it.field == field and it not in plain
@@ -71,7 +72,7 @@ def _measured(measure: Measure, values: pl.DataFrame) -> pl.Expr:
     if measure.function == "mean":
         return ((number * _TIMES).sum() / times.sum()).fill_nan(None)
     if measure.function == "sum":
-        exact, rest = split_number(value.cast(pl.String))
+        exact, rest = split_number(_PLAIN)
         return pl.struct(whole=(exact * _TIMES).sum(), rest=(rest * _TIMES).sum())
     if measure.function in ("min", "max") and (measure.field in NOT_TEXT or values["number"].is_null().all()):
         return value.min() if measure.function == "min" else value.max()

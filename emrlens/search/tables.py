@@ -4,6 +4,7 @@ import polars as pl
 
 from emrlens.events import EXTRA_PREFIX, REQUEST_KEYS
 from emrlens.query.fields import shown
+from emrlens.query.measures import in_own_unit
 from emrlens.query.numbers import as_number, as_whole
 
 TREND_POINTS = 16
@@ -43,7 +44,8 @@ def ordered(rows: pl.DataFrame, by: list[str], descending: list[bool]) -> pl.Dat
     keys: list[tuple[pl.Expr, bool]] = []
     for field, is_descending in zip(by, descending, strict=True):
         value = pl.col(field)
-        numbers = [as_number(value), as_whole(value)] if rows.schema[field] == pl.String else []
+        plain = in_own_unit(field, value)
+        numbers = [as_number(plain), as_whole(plain)] if rows.schema[field] == pl.String else []
         keys += [(key, is_descending) for key in (*numbers, value)]
     if not keys:
         return rows

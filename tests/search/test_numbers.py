@@ -54,6 +54,36 @@ def test_bounds_are_numbers_however_they_are_written(lens, logs):
         assert lines_of(lens, query) == expected, query
 
 
+def test_logged_values_are_numbers_however_they_are_written(lens, logs):
+    values = [
+        "took=1.5s bytes=1.1GB size=1.5GB rows=1,500 n=1e3 wait_ms=2s heap=512m",
+        "took=250ms bytes=2KiB size=900MB rows=200 n=5 wait_ms=1.1ms heap=7",
+        "took=0.75 bytes=1,000 size=12 rows=1,5 n=01000 wait_ms=5GB",
+    ]
+    lens.ingest(write(logs / "a.log", "".join(f"time=2025-03-01T04:00:04Z level=info {it}\n" for it in values)))
+    for query, expected in {
+        "took:>500ms": [1, 3],
+        "NOT took:>500ms": [2],
+        "took:0.25": [2],
+        "bytes:1.1GB": [1],
+        "bytes:2048": [2],
+        "bytes:1000": [3],
+        "fields.size:>1GB": [1],
+        "fields.size:1500MB": [1],
+        "fields.rows:>1,000": [1],
+        "fields.rows:1500": [1],
+        "* | where fields.n = 1000": [1],
+        "fields.wait_ms:>1000": [1],
+        "fields.wait_ms:1100us": [2],
+        r"* | extract /took=(?P<spent>\S+)/ | where spent < 1": [2, 3],
+    }.items():
+        assert lines_of(lens, query) == expected, query
+    measures = "sum(fields.rows), max(took), sum(took), max(fields.size), sum(bytes), sum(fields.n), sum(fields.heap)"
+    assert lens.search(f"* | stats {measures}").row(0) == (1700, 1.5, 2.5, 1_500_000_000, 1_100_003_048, 2005, 7)
+    assert lens.search("* | stats sum(took), sum(bytes)").row(0) == (2.5, 1_100_003_048)
+    assert lens.search("* | sort took")["line"].to_list() == [2, 3, 1]
+
+
 @pytest.mark.parametrize(
     "query",
     [

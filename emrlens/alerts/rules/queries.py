@@ -14,6 +14,7 @@ from emrlens.alerts.rules.windows import Window, spread_guesses
 from emrlens.events import EXTRA_PREFIX
 from emrlens.query.fields import shown
 from emrlens.query.filters import And, Exists
+from emrlens.query.measures import in_own_unit
 from emrlens.settings import Rule as Written
 from emrlens.settings import Settings
 
@@ -58,7 +59,8 @@ class QueryRule(Rule, ABC):
         matches = self.keyed(spread_guesses(matches).filter(_IS_FRESH | (SECONDS.max() - reach - DAY < SECONDS)))
         value = _text_of(written.distinct) if written.distinct else pl.lit("")
         matches = matches.with_columns(bucket=self.window.bucket, value=value)
-        parts = split_amounts(matches, pl.col(written.sum)) if written.sum else matches.with_columns(amount=1)
+        parts = matches.with_columns(amount=in_own_unit(written.sum, pl.col(written.sum)) if written.sum else 1)
+        parts = split_amounts(parts, pl.col("amount")) if written.sum else parts
         self.memory.tally(parts.group_by("key", "bucket", "value").agg(pl.sum("amount")).iter_rows(), now + reach + DAY)
         return matches.filter(_IS_FRESH)
 

@@ -6,6 +6,7 @@ from emrlens.query.fields import Derived, root_of, value_of
 from emrlens.query.numbers import EXACT_IN_A_FLOAT
 from emrlens.query.plans import Plan, parts_of_sum
 from emrlens.store.cluster import paging
+from emrlens.store.cluster.compiling import with_unread_number
 from emrlens.store.cluster.connection import Json
 from emrlens.store.cluster.documents import EXACT, KEYWORDS, NUMBERS
 from emrlens.store.cluster.dsl import Query, all_of, among, any_of, between, exists, negated
@@ -27,9 +28,10 @@ def left_to_the_client(plan: Plan) -> list[str]:
 
 
 def with_large_numbers(plan: Plan) -> Query:
-    """Matches the few events whose numbers the client must sum, since the server sums floats."""
+    """Matches the few events whose numbers the client must sum, since the server sums floats and reads no units."""
     names = [NUMBERS[field] for field in plan.sums]
-    return any_of(*(any_of(between(name, gte=_LARGE), between(name, lte=-_LARGE)) for name in names))
+    large = (any_of(between(name, gte=_LARGE), between(name, lte=-_LARGE)) for name in names)
+    return any_of(*large, *map(with_unread_number, plan.sums))
 
 
 def counted_by_server(reader: Reader, query: Query, plan: Plan) -> pl.DataFrame | None:

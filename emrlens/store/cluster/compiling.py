@@ -16,6 +16,7 @@ from emrlens.query.fields import Derived, is_extra, root_of, value_of
 from emrlens.query.filters import Compare, Condition, Contains, Equals, Exists, Filter, OneOf, Regex
 from emrlens.query.numbers import EXACT_IN_A_FLOAT
 from emrlens.query.predicates import holds
+from emrlens.query.quantities import UNITS
 from emrlens.store.bounds import Bounds, Logic, both, bounds_of
 from emrlens.store.cluster import words
 from emrlens.store.cluster.documents import EXACT, KEYWORDS, NUMBERS
@@ -27,6 +28,7 @@ IRREGULAR = {"term": {"irregular": True}}
 _BOUNDS = {"<": "lt", "<=": "lte", ">": "gt", ">=": "gte"}
 _PROSE = ("text", "message", "fields")
 _LONGEST_WILDCARD = 200
+_QUANTITY = rf"[\-+]?[.]?[0-9][0-9.,_e+\-]* ?({'|'.join(UNITS)})?"  # This is in the syntax of Lucene.
 
 
 class Compiled(NamedTuple):
@@ -84,11 +86,18 @@ class Compiler:
 
     def _of_keyword(self, condition: Condition, root: str) -> _Bounds:
         if not isinstance(condition.field, Derived) and (direct := _directly(condition, KEYWORDS[root])) is not None:
-            return both(direct)
+            is_number = isinstance(condition, Compare) and root in NUMBERS
+            return _Bounds(direct, any_of(direct, with_unread_number(root))) if is_number else both(direct)
         if (values := self._values_of(root)) is None:
             return _Bounds(False, exists(KEYWORDS[root]))
         met = values.to_frame(root).filter(holds(condition, value_of(condition.field)))
         return both(among(KEYWORDS[root], met[root]))
+
+
+def with_unread_number(field: str) -> Query:
+    """Matches the events with a value such as 1.5s or 1,500, which the server holds only as text."""
+    is_quantity = {"regexp": {KEYWORDS[field]: {"value": _QUANTITY, "case_insensitive": True}}}
+    return all_of(is_quantity, negated(exists(NUMBERS[field])))
 
 
 def _of_exact(condition: Condition, name: str) -> Query:

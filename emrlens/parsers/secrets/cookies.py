@@ -7,6 +7,8 @@ of an access log, while a name that only a web framework uses counts anywhere.
 import re
 from collections.abc import Iterator
 
+import polars as pl
+
 from emrlens.parsers.secrets.headers import in_cookies
 from emrlens.parsers.secrets.parts import QUOTE, QUOTES, REACH, Finder, Look, Secret, each_line
 from emrlens.parsers.secrets.values import secret_in
@@ -20,7 +22,8 @@ _OF_LOGINS = r"sess(?:ion)?(?:[_.-]?(?:id|key))?|sid|auth|token|remember[_-]?me"
 _FRAMEWORKS_NAME = re.compile(rf"(?i:{_OF_FRAMEWORKS})")
 # ProcessId and classid end in the same letters as SID and user_sid.
 _LOGINS_NAME = re.compile(rf"(?i:{_OF_LOGINS})$(?<![a-z]s[Ii][Dd])")
-_HINT = rf"(?i-u:(?:{_OF_FRAMEWORKS})[a-z0_.-]*=|(?:{_OF_LOGINS})=|\(cookie\))"
+_CLEAR_HINT = rf"(?i-u:(?:{_OF_FRAMEWORKS})[a-z0_.-]*=|\(cookie\))"
+_HINT = f"{_CLEAR_HINT}|(?i-u:{_OF_LOGINS})="
 _HAS_HINT = re.compile(_HINT.replace("(?i-u:", "(?i:"))
 # IIS writes the space after a semicolon as +, and CloudFront as %20 or %2520.
 _SPACE = r"(?:[ +]|%0{2,4})"
@@ -29,15 +32,25 @@ _COOKIE = re.compile(
     rf"(?:{QUOTE}(?=\w))?(?P<value>[^\s,;|\\{QUOTES}]*+)(?=(?P<more>;{_SPACE})?)"
 )
 _KEY_OF_COLUMN = re.compile(rf"(?i:\(cookie\)){QUOTE}? ?[:=] ?")
-_CELL_BREAK = re.compile(rf"\\++t|[\s,;|\\{QUOTES}]")
-_LEVEL = re.compile(
-    r"\b(?:TRACE|DEBUG|INFO|WARN(?:ING)?|ERROR|FATAL)\b|[\[=\"](?:debug|info|warn(?:ing)?|error)[\]\" ]"
-)
-# A row has at least two of these cells: a path, a method, a status and an address. Or it starts as W3C's do.
+_CELL_BREAK = rf"[\s,;|\\{QUOTES}]"
+_LEVELS = "(?:TRACE|DEBUG|INFO|WARN(?:ING)?|ERROR|FATAL)"
+_LEVEL = re.compile(rf"""(?<![^\s\[|"]){_LEVELS}\b|[\["](?i:{_LEVELS})[\]"]""")
+_IS_PROGRAMS_LINE = rf"^[0 :,./TZ+\[\]-]*[ \[]{_LEVELS}[ \]][^\n\\%]*$"
+# A row starts as W3C's do, or has two of these cells: a path, a method, a status and an address.
+_ADDRESS = r"0{1,3}(?:\.0{1,3}){3}"
+_STARTS_AS_A_ROW = rf"^0000-00-00(?:[\t,;|]00:00:00[\t,;|]| 00:00:00 {_ADDRESS} )"
 _TELLING_CELLS = tuple(
-    map(re.compile, ("/.*", "GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS", "000", r"0{1,3}(?:\.0{1,3}){3}"))
+    rf"(?:^|{_CELL_BREAK}|\\t){cell}"
+    for cell in ("/", *(f"(?:{it})(?:$|{_CELL_BREAK})" for it in ("GET|HEAD|POST|PUT|PATCH|DELETE", "000", _ADDRESS)))
 )
-_STARTS_AS_A_ROW = re.compile(r"0000-00-00[\t,;|]00:00:00[\t,;|]|0000-00-00 00:00:00 0{1,3}(?:\.0{1,3}){3} ")
+
+
+def may_have_cookie(shapes: pl.Series) -> pl.Series:
+    """Of shapes with the hint. Some programs log the id of a session on every line, and Python need not read those."""
+    has = pl.col("shape").str.contains
+    has_cells = pl.sum_horizontal(map(has, _TELLING_CELLS)) > 1
+    may_be_row = (has_cells | has(_STARTS_AS_A_ROW.removeprefix("^"))) & ~has(_IS_PROGRAMS_LINE)
+    return shapes.to_frame("shape").select(has(_CLEAR_HINT) | may_be_row).to_series()
 
 
 def find(view: str, is_cut: bool) -> Iterator[Secret]:
@@ -71,10 +84,10 @@ def _in_line(view: str, start: int, end: int) -> Iterator[Secret]:
 
 
 def _is_row(line: str, first_login: int) -> bool:
-    if _LEVEL.search(line, 0, min(first_login, REACH)):
-        return False
-    cells = _CELL_BREAK.split(line)
-    return bool(_STARTS_AS_A_ROW.match(line)) or sum(any(map(it.fullmatch, cells)) for it in _TELLING_CELLS) > 1
+    if re.match(_STARTS_AS_A_ROW, line):
+        return True
+    has_level = _LEVEL.search(line, 0, min(first_login, REACH))
+    return not has_level and sum(bool(re.search(cell, line)) for cell in _TELLING_CELLS) > 1
 
 
 FINDER = Finder(_HINT, find)

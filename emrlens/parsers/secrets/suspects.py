@@ -4,7 +4,7 @@ import polars as pl
 
 from emrlens.columns import spaced
 from emrlens.events import COLOUR_CODE
-from emrlens.parsers.secrets import name_hints, named, phrases, tokens
+from emrlens.parsers.secrets import cookies, name_hints, named, phrases, tokens
 from emrlens.parsers.secrets.finding import FINDERS
 from emrlens.parsers.secrets.parts import REACH, Finder
 
@@ -41,7 +41,12 @@ def finders_by_shape(shapes: pl.Series, numbers: pl.Series) -> dict[int, list[Fi
     hinted = _plain(shapes.gather(numbers))
     finders_of = {number: [named.FINDER] for number in numbers.filter(name_hints.has_name(hinted))}
     for finder in FINDERS:
-        for number in () if finder is named.FINDER else numbers.filter(hinted.str.contains(finder.hint)):
+        if finder is named.FINDER:
+            continue
+        rows = hinted.str.contains(finder.hint).arg_true()
+        if finder is cookies.FINDER and len(rows):
+            rows = rows.filter(cookies.may_have_cookie(hinted.gather(rows)))
+        for number in numbers.gather(rows):
             finders_of.setdefault(number, []).append(finder)
     return finders_of
 

@@ -11,7 +11,6 @@ from typing import ClassVar
 
 import polars as pl
 
-from emrlens.events import TIME_BOUND
 from emrlens.exceptions import StoreError
 from emrlens.parsers.headers import INNER, INNER_DIGITS
 from emrlens.query.filters import EVERYTHING
@@ -137,8 +136,6 @@ def resident_of(segments: Sequence[Segment]) -> Resident:
         )
     rows, distinct = pl.concat(parts, how="diagonal"), distinct.rechunk()
     del parts
-    if TIME_BOUND not in rows.columns:
-        rows = rows.with_columns(pl.lit(None, pl.Int64).alias(TIME_BOUND))
     order = rows.select(pl.arg_sort_by("time", "generation", "line")).to_series()
     rows = pl.DataFrame([rows.drop_in_place(column).rechunk().gather(order) for column in rows.columns]).with_row_index(
         "row"

@@ -38,7 +38,6 @@ def rewrite(
     shutil.rmtree(drafts, ignore_errors=True)
     drafts.mkdir(0o700)
     texts, spans, rows = _joined(segments)
-    rows = rows if TIME_BOUND in rows.columns else rows.with_columns(pl.lit(None, pl.Int64).alias(TIME_BOUND))
     is_kept = rows.select(pl.repeat(True, pl.len()) if before is None else ~surely_before(before)).to_series()
     kept, pruned = rows.filter(is_kept), rows.filter(~is_kept).group_by("generation").agg(pl.col("line").max())
     written = write_segment(drafts, *texts.filtered(is_kept, spans), kept, is_durable=True) if kept.height else None

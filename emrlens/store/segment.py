@@ -271,6 +271,8 @@ def digest_of(parts: Iterable[bytes]) -> str:
 def whole(segments: Sequence[Segment]) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The events that still count, as stored and with their `sequence`; and the shapes that they are numbered among."""
     events, shapes = ([it.as_stored(part) for it in segments] for part in _PARTS)
+    no_bound = pl.lit(None, pl.Int64).alias(TIME_BOUND)
+    events = [rows if TIME_BOUND in rows else rows.with_columns(no_bound) for rows in events]
     own = pl.DataFrame({"sequence": [it.last_sequence for it in segments], "shapes": [it.height for it in shapes]})
     own = own.with_row_index("segment").with_columns(before=pl.col("shapes").cum_sum() - pl.col("shapes"))
     own = own[own["segment"].repeat_by(pl.Series([it.height for it in events])).explode()]

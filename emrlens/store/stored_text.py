@@ -10,7 +10,6 @@ from pathlib import Path
 
 import polars as pl
 
-from emrlens.events import TIME_BOUND
 from emrlens.parsers.secrets import masked_values
 from emrlens.shapes import restore
 from emrlens.store import catalog
@@ -47,8 +46,6 @@ def _in_pages(events: pl.DataFrame, generations: Sequence[int]) -> Iterator[pl.D
 def _events_of(segment: Segment, generations: Sequence[int]) -> pl.DataFrame:
     rows, shapes = whole([segment])
     rows = rows.filter(pl.col("generation").is_in(generations))
-    if TIME_BOUND not in rows.columns:
-        rows = rows.with_columns(pl.lit(None, pl.Int64).alias(TIME_BOUND))
     kept = (column for column in STORED_EVENT if column != "text")
     return rows.select(*kept, "digits", shapes["shape"].gather(rows["shape"]))
 

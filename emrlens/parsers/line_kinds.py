@@ -113,6 +113,11 @@ _TELLING = pl.col("shape").str.head(
 )
 
 
+def is_headerless(kinds: NDArray[np.uint8]) -> NDArray[np.bool_]:
+    found: NDArray[np.bool_] = (kinds == Kind.PLAIN) | (kinds == Kind.INDENTED)
+    return found
+
+
 class Classifier:
     def __init__(self, own: Sequence[OwnLayout] = ()) -> None:
         self._kinds = _kinds(own)
@@ -127,9 +132,13 @@ class Classifier:
         announced[1:] = leads.take(numbers[:-1]) & follows.take(numbers[1:])
         kinds = kind_of.take(numbers)
         if may_lead.any():
-            is_headerless = (kinds == Kind.PLAIN) | (kinds == Kind.INDENTED)
-            announced |= find_tied_lines(shapes, numbers, may_lead.view(np.bool_).take(numbers), is_headerless)
+            announced |= find_tied_lines(shapes, numbers, may_lead.view(np.bool_).take(numbers), is_headerless(kinds))
         return Lines(places, kinds, announced, bool(2 * is_request.sum() > len(shapes)))
+
+    def may_lead_into_secret(self, shapes: pl.Series) -> NDArray[np.bool_]:
+        """For each shape, whether a secret can follow on the next line."""
+        _, _, _, may_lead, _ = self._memory.traits_of(shapes).T
+        return np.asarray(may_lead, np.bool_)
 
     def _work_out_traits(self, shapes: pl.Series) -> Traits:
         # Requests have a shape each, and all play one part. A regex passes over a null.

@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
@@ -246,6 +247,72 @@ def test_secrets_are_masked_as_in_the_bare_log(names):
     assert not any("Zq7" in str(event) or "Xk42" in str(event) for event in events)
 
 
+KEY_BODY = ["MIIEowIBAAKCAQEAxk3Jd9fKq2LmN8pRt5VwYz1Bc4Df7Gh0Jk3Mn6PqAb3dEf6h\n"] * 2 + ["Zq7xk3J=\n"]
+KEY = ["-----BEGIN RSA PRIVATE KEY-----\n", *KEY_BODY, "-----END RSA PRIVATE KEY-----\n"]
+SECRETS_OF_LINES = [KEY, ["  password:\n", "    Zq7invntdXk42\n"], ["password: |\n", "  Zq7invnt\n", "  Zq7dXk42\n"]]
+
+
+def masked(text):
+    return re.sub("(?:MIIE|Zq7)[A-Za-z0-9=]+", "***", text)
+
+
+def text_of(events):
+    return "".join(event["text"] + "\n" for event in events)
+
+
+@pytest.mark.parametrize("columns", [",ecs/etl/0a", ',"a, b",123456789012:/aws/etl', ",2025-03-01 04:00:08.000,"])
+@pytest.mark.parametrize("stamp", ["1740801607120", "2025-03-01 04:00:07.120"])
+def test_the_columns_after_a_message_are_no_part_of_it(stamp, columns):
+    log = SPARK_LOG + "".join(line for lines in SECRETS_OF_LINES for line in [ERROR, *lines])
+    cells = ['"' + line.replace('"', '""') + '"' if re.search('[,"]', line) else line for line in log.splitlines()]
+    text = "".join(f"{stamp},{cell}{columns}\n" for cell in cells)
+    events = events_of(text)
+    assert_as_bare(events, events_of(log))
+    assert text_of(events) == masked(text)
+
+
+@pytest.mark.parametrize("name", NAMED)
+def test_a_key_is_masked_with_no_header_before_it_and_its_wrappers_are_kept(name):
+    text = wrapped("".join(KEY), NAMED[name])
+    assert text_of(events_of(text)) == masked(text)
+
+
+@pytest.mark.parametrize("lines", SECRETS_OF_LINES[1:])
+@pytest.mark.parametrize("name", ["cloudwatch-csv", "cloudwatch-export", "time-and-message"])
+def test_a_value_on_the_next_line_is_masked_with_no_header_before_it(name, lines):
+    text = wrapped("".join(lines), NAMED[name])
+    assert text_of(events_of(text)) == masked(text)
+
+
+@each_runtime
+@pytest.mark.parametrize("lines", SECRETS_OF_LINES)
+@pytest.mark.parametrize("others", [["rows: 3\n"] * 5, [ERROR] * 5, KEY], ids=["printed", "errors", "key"])
+def test_a_secret_is_masked_though_another_stream_interrupts_it(runtime, lines, others):
+    text = "".join(runtime(line) + runtime(other, "stdout") for line, other in zip(lines, others, strict=False))
+    events = events_of(text + runtime(ERROR))
+    assert text_of(events[:-1]) == masked(text)
+    assert events[-1]["message"] == "failed"
+
+
+def test_a_key_is_masked_though_another_program_interrupts_it_in_syslog():
+    other = "Mar 01 04:00:07 edge-2 cron[9]: started (daily)\n"
+    text = other.join(wrapped(line, NAMED["rfc-3164"]) for line in KEY)
+    assert text_of(events_of(text)) == masked(text)
+
+
+def test_an_interrupted_key_is_masked_while_its_file_grows(tmp_path):
+    lines = [part for line in KEY for part in (cri(line), cri(ERROR, "stdout"), cri(ERROR, "stdout"))]
+    lens = Lens(tmp_path / "home")
+    for count in range(1, len(lines) + 1):
+        lens.ingest(write(tmp_path / "app.log", "".join(lines[:count])))
+        assert text_of(stored(lens).to_dicts()) == masked("".join(lines[:count]))
+
+
+def test_a_masked_number_in_wrapped_json_is_a_string():
+    [event] = events_of(docker('{"level":"WARN","msg":"in","password":91827364}\n'))
+    assert json.loads(event["fields"])["password"] == "***"
+
+
 def test_a_secret_among_a_wrappers_own_keys_is_masked():
     record = {"log": ERROR, "stream": "stderr", "attrs": {"DB_PASSWORD": "Zq7invntdXk42"}}
     [event] = events_of(cri(json.dumps(record) + "\n"))
@@ -255,6 +322,7 @@ def test_a_secret_among_a_wrappers_own_keys_is_masked():
 
 LINES = [ERROR, *TRACE, "Traceback (most recent call last):\n", '  File "a.py", line 1\n', "KeyError: 1\n", "printed\n"]
 LINES += ["\n", "  indented\n", "password=hun", "ter2 set\n", "25/03/01 04:00:08 INFO Job: café\n", '"\n']
+LINES += [*KEY[:2], "password:\n"]
 WAYS = [
     docker,
     cri,

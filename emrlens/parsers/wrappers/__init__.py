@@ -15,6 +15,7 @@ The rest takes them off:
   splits       the parts of a split line, joined
   indents      the indents that a wrapper stripped from traces
   grouping     which wrapped lines make up a record
+  secret_gaps  the lines of a secret that other writers came between
   inner        records -> their inner texts
   masking      the secrets of an inner text, masked in the file's own lines
 """

@@ -28,4 +28,12 @@ QUOTED_CELL = Wrapper(
     escapes=CSV_ESCAPES,
     is_in_utc=True,
 )
-PLAIN_CELL = Wrapper("cloudwatch-csv", "1740801607120,PAYLOAD", _CSV_TIME, is_certain=False, is_in_utc=True)
+PLAIN_CELL = Wrapper(
+    "cloudwatch-csv",
+    "1740801607120,PAYLOAD",
+    _CSV_TIME,
+    is_certain=False,
+    # A comma starts the next column, unless it is plainly that of a stamp or a sentence which nobody quoted.
+    body=r"(?:00:00:00,000[ \]]|, |[^,])*",
+    is_in_utc=True,
+)

@@ -1,7 +1,7 @@
 """Which lines start a record, where some are wrapped.
 
 The inner lines are split as a bare log's would be, except that a line of another writer starts a record. A record is
-consecutive lines of its file, so one whose split line or trace goes on after other writers' lines takes those in.
+consecutive lines of its file, so one whose split line, trace or secret goes on after others' lines takes those in.
 """
 
 from collections.abc import Sequence
@@ -18,6 +18,7 @@ from emrlens.parsers.line_kinds import Classifier, Kind, Lines
 from emrlens.parsers.shape_memory import ShapeMemory, Traits
 from emrlens.parsers.wrappers.layers import Unwrapped, unwrap
 from emrlens.parsers.wrappers.payloads import find_payloads
+from emrlens.parsers.wrappers.secret_gaps import with_secrets_ties
 from emrlens.parsers.wrappers.splits import FARTHEST_PART
 from emrlens.shapes import ShapedTexts
 
@@ -73,14 +74,19 @@ def find_wrapped_boundaries(batch: Batch, classifier: Classifier) -> Wrapped | N
     shapes = (first_lines + "\n").cast(pl.Binary)
     complete = _before_unfinished_lines(rows, batch.complete)
     is_between_parts = (pl.col("last").cum_max().shift() >= _LINE).fill_null(False)
-    rows = rows.with_columns(shape=texts.shape_numbers).filter(~is_between_parts)
+    rows = rows.with_columns(shape=texts.shape_numbers, is_between_parts=is_between_parts)
     rows = _with_kinds(rows, first_lines, shapes, classifier)
-    shown, complete = _without_interruptions(rows.filter(_KIND != Kind.BLANK), complete)
+    shown = with_secrets_ties(rows.filter(_KIND != Kind.BLANK), shapes, classifier)
+    of_secrets = _before_unfinished_secrets(shown, complete)
+    rows, shown = (each.filter(~pl.col("is_between_parts")) for each in (rows, shown))
+    shown, complete = _without_interruptions(shown, complete)
+    shown, complete = shown.filter(~pl.col("is_within_secret")), np.minimum(complete, of_secrets)
 
     numbers = np.full(len(batch.offsets) - 1, len(shapes) - 1, np.int32)
     numbers[shown["line"].to_numpy()] = shown["shape"].to_numpy()
     lines = _with_lone_blanks(classifier.classify(shapes, numbers), rows)
-    changes = shown.filter(_is_of_another_writer(len(unwrapped.layers)))["line"].to_numpy()
+    lines.announced[np.searchsorted(lines.places, shown.filter("is_tied")["line"].to_numpy())] = True
+    changes = shown.filter(_is_of_another_writer(len(unwrapped.layers)), ~pl.col("is_tied"))["line"].to_numpy()
     found = _boundaries(lines, batch, changes, complete)
 
     contexts, is_wrapped = np.zeros((2, len(numbers) + 1), np.int64)
@@ -140,6 +146,13 @@ def _before_unfinished_lines(rows: pl.DataFrame, complete: Places) -> Places:
     """For each piece, the first line that later bytes could change."""
     end, last = pl.lit(pl.Series(complete)).gather(_GROUP), pl.col("last")
     return _lowered(complete, rows.filter((last >= end) | (pl.col("is_open") & (last + FARTHEST_PART >= end))), _LINE)
+
+
+def _before_unfinished_secrets(rows: pl.DataFrame, complete: Places) -> Places:
+    """For each piece, the first line that a secret could still take in."""
+    end = pl.lit(pl.Series(complete)).gather(_GROUP)
+    is_missing = (pl.col("writers_next_line") >= end).fill_null(True)
+    return _lowered(complete, rows.filter("awaits", is_missing, end <= pl.col("last") + FARTHEST_PART), _LINE + 1)
 
 
 def _without_interruptions(rows: pl.DataFrame, complete: Places) -> tuple[pl.DataFrame, Places]:

@@ -12,13 +12,16 @@ from typing import NamedTuple
 
 import polars as pl
 
-from emrlens.parsers.secrets import MASK, find_secrets, mask_secrets, masked_values
+from emrlens.parsers.secrets import MASK, find_secrets, mask_secrets
+from emrlens.parsers.secrets.finding import secrets_of, with_masks
 from emrlens.parsers.wrappers.inner import Inner, inner_of
 from emrlens.parsers.wrappers.known import WRAPPERS
 from emrlens.parsers.wrappers.layers import Layer
 from emrlens.shapes import ShapedTexts
 
 Span = tuple[int, int]
+
+_BARE_MASK = rf'"\s*:\s*{re.escape(MASK)}'
 
 
 class _Place(NamedTuple):
@@ -41,12 +44,24 @@ def mask_wrapped(records: ShapedTexts, contexts: pl.Series, is_cut: pl.Series) -
     secrets = [find_secrets(text) for text in suspects.texts.restore(slice(None))]
     for group, span in _cut_secrets(suspects, is_cut.gather(rows)):
         secrets[group].append(span)
-    # A second masking puts quotes around a mask that has taken the place of a JSON number.
-    hidden = ShapedTexts.of(masked_values(pl.Series(list(_masked_records(suspects, secrets)), dtype=pl.String)))
+    hidden = ShapedTexts.of(_with_masks_quoted(pl.Series(list(_masked_records(suspects, secrets)), dtype=pl.String)))
     # The inner text is taken from the masked lines, so that parsing them again gives the same event.
     again = inner_of(hidden, contexts.gather(rows))
     inner = inner._replace(texts=inner.texts.with_rows(rows, again.texts if again else hidden).compacted())
     return records.with_rows(rows, hidden).compacted(), inner
+
+
+def _with_masks_quoted(texts: pl.Series) -> pl.Series:
+    """Puts quotes around a mask that has taken the place of a JSON number.
+
+    Nothing else is masked again, since a wrapper's stamps and columns could be taken for parts of a secret.
+    """
+
+    def quoted(text: str) -> str:
+        return with_masks(text, [found for found in secrets_of(text) if text[found.start : found.end] == MASK])
+
+    rows = texts.str.contains(_BARE_MASK).arg_true()
+    return texts.scatter(rows, pl.Series(map(quoted, texts.gather(rows)), dtype=pl.String)) if len(rows) else texts
 
 
 def _differ(texts: ShapedTexts, masked: ShapedTexts) -> pl.Series:

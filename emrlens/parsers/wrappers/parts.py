@@ -50,6 +50,7 @@ class Wrapper(NamedTuple):
     escapes: Escapes | None = None
     payload_prefix: str = ""  # a regex for what comes before the payload within its JSON string
     suffix: str = ""  # follows the payload
+    body: str | None = None  # a regex for a payload that has no escapes, and may end before its line does
     writer: tuple[str, ...] = ("stream", "source", "host", "pid")  # the fields that tell its writers apart
     strips_indents: bool = False
     is_in_utc: bool = False  # its stamps are in UTC, though they do not say so

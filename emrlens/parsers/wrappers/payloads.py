@@ -10,6 +10,7 @@ from emrlens.parsers.layouts.generic import GLOG_START
 from emrlens.parsers.layouts.logfmt import IS_LOGFMT
 from emrlens.parsers.layouts.parts import COLOUR, LEVEL_WORD, MONTH, PLAIN_LEVEL, Field, Layout
 from emrlens.parsers.layouts.services import JAVA_LOGGING_TIME
+from emrlens.parsers.secrets import lines as secret_lines
 from emrlens.parsers.traces import EXCEPTION_CLASS
 from emrlens.parsers.wrappers.known import WRAPPERS
 from emrlens.parsers.wrappers.parts import Wrapper
@@ -27,8 +28,11 @@ _OF_A_LOG = "|".join(
         rf"^(?:Caused by: |Traceback \(most recent call last\)|Exception in thread |{EXCEPTION_CLASS}(?::|$))",
         IS_LOGFMT,
         access.ANY_START,
+        secret_lines.OPENS_KEY,
     )
 )
+# The next line can be seen to hold the secret only once its wrapper is off.
+_AWAITS_SECRET = "|".join((secret_lines.AWAITS_VALUE, secret_lines.OPENS_BLOCK))
 _PUPPET_REPORT = r'^\{"metrics":\{"resources":'
 # These are the commonest lines that start like a wrapped one: a step's controller's, history, and Puppet's report.
 _NEVER_WRAPPED = rf"^0000-00-00T00:00:00\.000Z (?:INFO|WARN|ERROR) |{json_lines.IS_HISTORY}|{_PUPPET_REPORT}"
@@ -139,8 +143,11 @@ def _payloads(shapes: pl.DataFrame, wrapper: Wrapper) -> pl.DataFrame:
         is_unclosed = ~_SHAPE.str.contains(r"\}[ \t]*$") | (pl.col("after") == "")
         is_unclosed = is_unclosed if wrapper.keys else pl.col("after") == ""
     else:
-        shapes, is_unclosed = shapes.with_columns(payload=rest.str.strip_suffix(wrapper.suffix)), pl.lit(False)
+        after = rest.str.replace(f"^{wrapper.body}", "") if wrapper.body else wrapper.suffix
+        shapes, is_unclosed = shapes.with_columns(payload=rest.str.strip_suffix(after)), pl.lit(False)
     is_of_a_log = payload.str.contains(_OF_A_LOG)
+    if not (wrapper.is_certain or wrapper.has_own_header):
+        is_of_a_log |= payload.str.contains(_AWAITS_SECRET)
     if wrapper.own_lines and (is_own := shapes["shape"].str.contains(wrapper.own_lines)).any():
         shapes = shapes.filter(~is_own | is_of_a_log)
     return shapes.with_columns(

@@ -18,7 +18,13 @@ from emrlens.parsers.noise import noisy_rows
 from emrlens.parsers.records import Records
 from emrlens.parsers.secrets import mask_secrets, masked_values
 from emrlens.parsers.times import dated_to_utc
-from emrlens.parsers.wrapped_events import beside_files_lines, in_wrappers_zone, wrappers_values
+from emrlens.parsers.wrapped_events import (
+    beside_files_lines,
+    in_wrappers_zone,
+    rows_with_printed_dates,
+    without_headers,
+    wrappers_values,
+)
 from emrlens.parsers.wrappers.masking import mask_wrapped
 from emrlens.shapes import ShapedTexts
 
@@ -93,14 +99,25 @@ def _parse(
     if depth == Depth.TEXT:
         return Events(whole, whole.shapes.is_null().to_frame("is_json"), rows, whole)
     is_request = whole.shapes.str.contains(access.ANY_START)
+    has_secrets = whole is not records.texts
+    # A mask could hide a quote, and with it where the fields are.
+    starts = records.texts.shapes.str.contains(access.ANY_START) if has_secrets else is_request
     prose_shapes = pl.select(pl.when(is_request).then(pl.lit("")).otherwise(whole.shapes)).to_series()
     prose = replace(whole, shapes=spaced(prose_shapes))
     spans = headers.find_spans(prose.shapes, dialect.layouts)
     texts = prose.clipped(MAX_ANALYSED_CHARACTERS)
     shapes = spans.with_columns(shape=texts.shapes, layout=headers.own_layout_of(texts.shapes, dialect.layouts))
-    times = times_of(texts, shapes, file_times, dialect)
+    # A stamp without a year takes that of its wrapper.
+    times = times_of(
+        texts, shapes, of_wrappers["time"].fill_null(file_times) if of_wrappers.width else file_times, dialect
+    )
     if of_wrappers.width:
         times = in_wrappers_zone(times, of_wrappers["zoned_time"], dialect.zone)
+        if len(printed := rows_with_printed_dates(texts, shapes, times["time"], of_wrappers["time"])):
+            old, numbers, spans = without_headers(texts, spans, printed)
+            whole, prose, texts = (ShapedTexts(it.shapes[old], numbers, it.digits) for it in (whole, prose, texts))
+            is_request, shapes = is_request[old], spans.hstack(shapes.select("shape", "layout")[old])
+            times = pl.DataFrame(it.scatter(printed, None if it.name == "time" else False) for it in times)
     rows = rows.with_columns(*times)
     if depth == Depth.ALL:
         noise = rows["noise"].scatter(noisy_rows(texts), True)
@@ -114,13 +131,11 @@ def _parse(
         spans = spans.with_columns(
             mask=masks.scatter(is_request.arg_true(), access.masks_of(whole.shapes.filter(is_request)))
         )
-    # A mask could hide a quote, and with it where the fields are.
-    starts = is_request if whole is records.texts else records.texts.shapes.str.contains(access.ANY_START)
     rows = _with_requests(
         rows,
         access.requests_in(records.texts, starts, columns, records.rows.get_column("text", default=None)),
         dialect.zone,
-        has_secrets=whole is not records.texts,
+        has_secrets=has_secrets,
     )
     return Events(whole, spans, _with_wrappers_values(_with_history(rows, whole), of_wrappers), prose)
 

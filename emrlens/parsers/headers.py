@@ -17,6 +17,8 @@ OWN_GROUPS = tuple(field for field in HEADER_FIELDS if field != "priority")  # t
 SPAN_COLUMNS = tuple(f"{field}_{edge}" for field in HEADER_FIELDS for edge in ("start", "length"))
 # A wrapped record is stored with the shape and the digits of its inner text, and its spans are within that text.
 INNER, INNER_DIGITS = "inner", "inner_digits"
+# Spark draws its progress bar without ending the line: `\r[Stage 1:==>   (1 + 1) / 4]\r`. Spaces rub it out.
+BEFORE_HEADER = rf"(?:\[Stage 0+:[ 0=>(+)/-]*\]|\r(?: +\r)?)*{COLOUR}"
 _LONGEST_OWN_HEADER = 2000
 _HEADERS = [layout for layout in LAYOUTS if layout is not logfmt.LAYOUT]  # whose fields come in any order
 _SHAPE = pl.col("shape")
@@ -24,11 +26,11 @@ _SHAPE = pl.col("shape")
 
 def regex_of(layout: Layout) -> str:
     """It captures nothing, and so compiles sooner."""
-    return f"^{COLOUR}{_joined(layout.parts)}"
+    return f"^{BEFORE_HEADER}{_joined(layout.parts)}"
 
 
 def any_header(layouts: Iterable[Layout]) -> str:
-    return f"^{COLOUR}(?:{'|'.join(_joined(layout.parts) for layout in layouts)})"
+    return f"^{BEFORE_HEADER}(?:{'|'.join(_joined(layout.parts) for layout in layouts)})"
 
 
 def _joined(parts: Iterable[Part]) -> str:
@@ -51,7 +53,7 @@ def _compiled(layout: Layout) -> tuple[str, tuple[str | None, ...]]:
         fields.append(part.name if isinstance(part, Field) else None)
         return f"({part.regex if isinstance(part, Field) else part})"
 
-    return "^" + "".join(map(grouped, (COLOUR, *layout.parts))), tuple(fields)
+    return "^" + "".join(map(grouped, (BEFORE_HEADER, *layout.parts))), tuple(fields)
 
 
 def own_layout_of(shapes: pl.Series, own: Sequence[OwnLayout]) -> pl.Series:
@@ -75,7 +77,7 @@ def find_spans(shapes: pl.Series, own: Sequence[OwnLayout] = ()) -> pl.DataFrame
         left.filter(~is_json & ~is_logfmt & layout_of.is_null()),
     )
     found = [*of_own, *(_object_spans(objects) if objects.height else ())]
-    found += [value_spans(pairs, logfmt.BEFORE_VALUES, logfmt.BARE_VALUE)] if pairs.height else []
+    found += [_logfmt_spans(pairs)] if pairs.height else []
     found.append(left.select("number").hstack(_header_spans(left["shape"])))
     every_column = pl.DataFrame(schema=dict.fromkeys(("number", *SPAN_COLUMNS), pl.UInt32))
     return (
@@ -121,6 +123,15 @@ def _own_spans(shapes: pl.DataFrame, layout: OwnLayout) -> pl.DataFrame:
     message_start = pl.coalesce(cs.by_name("message_start", require_all=False), "end")
     spans = spans.with_columns(shapes["number"], message_start=message_start)
     return spans.drop("end", "message_length", strict=False)
+
+
+def _logfmt_spans(pairs: pl.DataFrame) -> pl.DataFrame:
+    """A message that was not quoted goes on over the words after it that are no pairs."""
+    spans = value_spans(pairs, logfmt.BEFORE_VALUES, logfmt.BARE_VALUE)
+    start, length = pl.col("message_start"), pl.col("message_length")
+    rest = pl.when(_SHAPE.str.slice(start - 1, 1) == "=").then(_SHAPE.str.slice(start + length))
+    words = rest.str.extract(logfmt.MORE_WORDS, 0).str.strip_chars_end().str.len_chars()
+    return spans.hstack([pairs["shape"]]).with_columns(length + words.fill_null(0)).drop("shape")
 
 
 def _object_spans(objects: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:

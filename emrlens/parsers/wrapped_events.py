@@ -4,7 +4,7 @@ import polars as pl
 
 from emrlens.columns import distinct, merged_objects, spread
 from emrlens.dialects import Dialect
-from emrlens.events import HOUR, Depth
+from emrlens.events import HOUR, MINUTE, Depth
 from emrlens.parsers.header_values import levels_hosts_and_fields, times_of
 from emrlens.parsers.headers import INNER, INNER_DIGITS
 from emrlens.parsers.secrets import masked_values
@@ -16,6 +16,7 @@ from emrlens.shapes import ShapedTexts
 _QUARTER_HOUR = HOUR // 4
 _FARTHEST_ZONE = 14 * HOUR
 _EARLIEST, _LATEST = -2 * SECOND, 30 * SECOND  # that a wrapper stamps a line, from when the line stamped itself
+_FARTHEST_BARE_STAMP = 10 * MINUTE  # from its wrapper's time, which allows for output that was buffered
 _IN_UTC = [place for place, wrapper in enumerate(WRAPPERS) if wrapper.is_in_utc]
 _OBJECTS = [place for place, wrapper in enumerate(WRAPPERS) if wrapper.keys]
 
@@ -30,6 +31,7 @@ def wrappers_values(inner: Inner, file_times: pl.Series, dialect: Dialect, depth
     for number, (envelopes, spans, is_taken) in enumerate(inner.envelopes()):
         shapes = spans.with_columns(layout=pl.lit(None, pl.Int32))
         wrappers = spans["wrapper"].gather(envelopes.shape_numbers)
+        file_times = values["time"].fill_null(file_times)  # A stamp without a year takes that of its wrapper.
         own = times_of(envelopes, shapes, file_times, Dialect(dialect.zone))
         if (is_in_utc := wrappers.is_in(_IN_UTC).fill_null(False)).any():
             in_utc = times_of(envelopes, shapes, file_times, Dialect())["time"]
@@ -64,6 +66,38 @@ def in_wrappers_zone(times: pl.DataFrame, zoned: pl.Series, zone: str) -> pl.Dat
     ).fill_null(False)
     return times.with_columns(
         time=pl.when(is_explained).then(time + shift).otherwise(time), is_local=pl.col("is_local") & ~is_explained
+    )
+
+
+def rows_with_printed_dates(
+    texts: ShapedTexts, shapes: pl.DataFrame, times: pl.Series, wrappers_times: pl.Series
+) -> pl.Series:
+    """The wrapped rows that merely start with a date, as those of a listing do.
+
+    Their header is only a time, and it is far from the wrapper's or is all that they say.
+    """
+    others = pl.col("layout", *(f"{field}_start" for field in ("level", "priority", "logger", "thread", "host")))
+    is_bare, is_empty = shapes.select(
+        is_bare=pl.all_horizontal(others.is_null()) & ~pl.col("is_json") & pl.col("time_start").is_not_null(),
+        is_empty=pl.col("message_start") >= pl.col("shape").str.len_chars(),
+    )[texts.shape_numbers]
+    is_far = ((times - wrappers_times).abs() > _FARTHEST_BARE_STAMP).fill_null(True)
+    return (is_bare & wrappers_times.is_not_null() & (is_far | is_empty)).arg_true()
+
+
+def without_headers(
+    texts: ShapedTexts, spans: pl.DataFrame, rows: pl.Series
+) -> tuple[pl.Series, pl.Series, pl.DataFrame]:
+    """Gives these rows copies of their shapes that have no header, since other rows may have the same shapes.
+
+    Returns the old number of each shape, the new number of each row's shape, and the spans.
+    """
+    copied, numbers = distinct(texts.shape_numbers.gather(rows))
+    blank = spans.clear(len(copied)).with_columns(message_start=pl.lit(0, pl.UInt32), is_json=False)
+    return (
+        pl.int_range(spans.height, dtype=pl.UInt32, eager=True).append(copied),
+        texts.shape_numbers.clone().scatter(rows, numbers + spans.height),
+        pl.concat([spans, blank]),
     )
 
 

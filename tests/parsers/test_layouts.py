@@ -86,6 +86,25 @@ def test_logfmt_has_its_header_in_any_order_and_its_keys_as_fields():
     assert [fields[key] for key in ("path", "msg", "note", "empty")] == [r"C:\tmp", 'no "rows" in 2', r"\x1b", ""]
 
 
+@pytest.mark.parametrize(
+    ("line", "message", "tags"),
+    [
+        ("ts=2025-03-01T04:00:07Z level=error tags=[a b] msg=down", "down", "[a b]"),
+        ('tags=map[a:1 b:2] retry level=error msg="down" cached', "down", "map[a:1 b:2]"),
+        ("level=error msg=no route to host tags=a", "no route to host", "a"),
+        ("t=2025-03-01T04:00:07+0000 lvl=eror tags=a msg=is down", "is down", "a"),
+    ],
+)
+def test_logfmt_as_it_is_loosely_written(line, message, tags):
+    [event] = events_of(line + "\n")
+    assert (event["level"], event["message"], json.loads(event["fields"])["tags"]) == ("ERROR", message, tags)
+
+
+def test_ecs_with_nested_keys():
+    record = {"user": {"level": "info"}, "log": {"origin": {}, "level": "error", "logger": "a.B"}, "message": "down"}
+    assert [header(event) for event in events_of(json.dumps(record) + "\n")] == [("ERROR", "a.B", None, "down")]
+
+
 @pytest.mark.parametrize("line", ["level=high rows=3", "time=12 rows=3", "set level=error now", "level=error"])
 def test_other_pairs_are_not_logfmt(line):
     assert [(event["level"], event["fields"]) for event in events_of(line + "\n")] == [(None, None)]

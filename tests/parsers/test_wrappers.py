@@ -217,6 +217,49 @@ def test_a_stamp_without_a_zone_takes_the_one_that_its_wrapper_implies(stamp, zo
     assert event["time"] == at(expected)
 
 
+def test_output_that_merely_starts_with_a_date_keeps_it_and_has_its_wrappers_time():
+    printed = ["2019-06-01 10:11:12       4096 part-0000.parquet", "2024-01-01 00:00:00 loaded", "2025-03-01 04:00:06"]
+    stamped = ["2025-03-01 04:00:06 loaded", "2024-01-01 00:00:00 INFO loaded"]
+    events = events_of(wrapped("\n".join(printed + stamped), NAMED["airflow-process"]))
+    assert values(events, "time", "message") == [
+        *((at("2025-03-01T04:00:07"), line) for line in printed),
+        (at("2025-03-01T04:00:06"), "loaded"),
+        (at("2024-01-01T00:00:00"), "loaded"),
+    ]
+
+
+@pytest.mark.parametrize(
+    "line", ["E0301 04:00:02.000000     811 server.go:42] failed\n", "Mar  1 04:00:02 edge-2 spark[811]: failed\n"]
+)
+def test_a_stamp_without_a_year_takes_its_wrappers_however_the_file_grows(tmp_path, line):
+    text = cri(ERROR) + cri(line)
+    lens = Lens(tmp_path / "home")
+    for length in (len(text) - 40, len(text) - 16, len(text)):
+        lens.ingest(write(tmp_path / "app.log", text[:length], "2027-01-04"))
+    whole = events_of(text, modified="2027-01-04")
+    assert stored(lens)["time"][-1] == whole[-1]["time"] == at("2025-03-01T04:00:02")
+
+
+@pytest.mark.parametrize("names", [(), ("docker",), ("airflow-spark-submit",), ("cloudwatch-export",)], ids="+".join)
+def test_a_header_is_read_after_a_progress_bar(names):
+    bar = "\r[Stage 1:==>   (1 + 1) / 4]"
+    text = "".join(before + ERROR for before in (f"{bar}\r", bar * 2 + "[Stage 2:>  (0 + 0) / 1]", f"{bar}\r    \r"))
+    events = events_of(wrapped(text, *map(NAMED.get, names)))
+    assert values(events, "time", "level", "message") == [(at("2025-03-01T04:00:04"), "ERROR", "failed")] * 3
+
+
+def test_airflows_own_coloured_lines_have_their_time_and_level():
+    header = "[\x1b[34m2025-03-01T04:00:07.000+0000\x1b[0m] {\x1b[34mtaskinstance.py:\x1b[0m19} \x1b[31mERROR\x1b[0m - "
+    events = events_of(f"{header}Task failed\x1b[0m\n")
+    assert values(events, "time", "level", "message") == [(at("2025-03-01T04:00:07"), "ERROR", "Task failed")]
+
+
+@pytest.mark.parametrize("line", ['level=error msg="slow query" took=1', 'msg="slow query" level=error'])
+def test_logfmt_with_quotes_is_read_inside_json(line):
+    events = events_of(f"2025-03-01T04:00:07+00:00\tapp.etl\t{json.dumps({'message': line})}\n")
+    assert values(events, "level", "message") == [("ERROR", "slow query")]
+
+
 SECRETS = [
     'connecting with {"password": "Zq7inv<ntdXk42"} now\n',
     "opening postgresql://etl:Zq7invntdXk42@db/shop\n",
@@ -305,7 +348,8 @@ def test_an_interrupted_key_is_masked_while_its_file_grows(tmp_path):
     lens = Lens(tmp_path / "home")
     for count in range(1, len(lines) + 1):
         lens.ingest(write(tmp_path / "app.log", "".join(lines[:count])))
-        assert text_of(stored(lens).to_dicts()) == masked("".join(lines[:count]))
+        assert masked(text := text_of(stored(lens).to_dicts())) == text
+    assert text == masked("".join(lines))
 
 
 def test_a_masked_number_in_wrapped_json_is_a_string():

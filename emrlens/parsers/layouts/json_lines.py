@@ -55,9 +55,16 @@ def _quoted(names: str) -> str:
     return f'"(?i-u:{names})"'
 
 
+def _in_log(name: str) -> tuple[str, str]:
+    """ECS can nest its keys, as in `{"log":{"level":"error"}}`."""
+    return r'"log" ?: ?\{', before_key("log") + before_key(name).removeprefix("^")
+
+
 # Where a field is if none of its KEYS is there: a regex for such an object, and one that matches up to the value.
 FALLBACKS = {
     "time": ('"epochSecond"', rf'{before_key("instant")}\{{ ?"epochSecond" ?: ?'),  # log4j 2's JsonLayout
     "message": ('"event" ?: ?"', before_key("event")),  # Airflow 3 and structlog
+    "level": _in_log("level"),
+    "logger": _in_log("logger"),
 }
 NANOSECONDS = r'^, ?"nanoOfSecond" ?: ?0{1,9}'  # follows log4j 2's seconds

@@ -1,6 +1,7 @@
 """Airflow's task logs and Livy's log, in which a few loggers pass on what a process printed."""
 
-from emrlens.parsers.layouts.parts import CLOCK, END, GAP, ISO_TIME, LEVEL, Field, Part, level, maybe, time
+from emrlens.events import COLOUR_CODE
+from emrlens.parsers.layouts.parts import CLOCK, COLOUR, END, GAP, ISO_TIME, LEVEL, Field, Part, level, maybe, time
 from emrlens.parsers.layouts.services import AIRFLOW_PAGE_TIME
 from emrlens.parsers.wrappers.parts import JSON_ESCAPES, Wrapper
 
@@ -25,6 +26,25 @@ def _prefix(modules: str, levels: Field = _NOT_AN_ERROR, *more: Part) -> tuple[P
 
 def _text_wrapper(name: str, header: str, prefix: tuple[Part, ...]) -> Wrapper:
     return Wrapper(name, f"{header} PAYLOAD", prefix, own_lines=rf"\}} [A-Z]+ - {_OWN_MESSAGE}", writer=_BY_CALL)
+
+
+def _coloured_wrapper(name: str, module: str, modules: str) -> Wrapper:
+    """No layout reads a header with colours inside it, so Airflow's own lines have this wrapper too."""
+    sample = (
+        f"[\x1b[34m2025-03-01T04:00:07.120+0000\x1b[0m] {{\x1b[34m{module}.py:\x1b[0m93}} INFO\x1b[0m - PAYLOAD\x1b[0m"
+    )
+    source = Field("source", rf"(?:{modules})\.py:{COLOUR}0+")
+    prefix = (
+        rf"\[{COLOUR_CODE}",
+        _TIME,
+        rf"{COLOUR}\] \{{{COLOUR}",
+        source,
+        rf"\}} {COLOUR}",
+        LEVEL,
+        f"{COLOUR} -",
+        END,
+    )
+    return Wrapper(name, sample, prefix, suffix="\x1b[0m", writer=_BY_CALL)
 
 
 def _json_wrapper(name: str, logger: str, loggers: str) -> Wrapper:
@@ -64,6 +84,10 @@ WRAPPERS = (
     _text_wrapper("airflow-other", f"{_STAMP} {{my_operator.py:12}} INFO -", _prefix("[A-Za-z0_]+"))._replace(
         is_certain=False, has_own_header=True
     ),
+    _coloured_wrapper("airflow-coloured-spark-submit", "spark_submit", "spark_submit(?:_hook)?")._replace(
+        strips_indents=True
+    ),
+    _coloured_wrapper("airflow-coloured", "subprocess", "[A-Za-z0_]+"),
     _json_wrapper(
         "airflow-3-spark-submit",
         "airflow.task.hooks.airflow.providers.apache.spark.hooks.spark_submit.SparkSubmitHook",

@@ -7,8 +7,8 @@ import polars as pl
 from emrlens.parsers import access, headers
 from emrlens.parsers.layouts import json_lines
 from emrlens.parsers.layouts.generic import GLOG_START
-from emrlens.parsers.layouts.logfmt import IS_LOGFMT
-from emrlens.parsers.layouts.parts import COLOUR, LEVEL_WORD, MONTH, PLAIN_LEVEL, Field, Layout
+from emrlens.parsers.layouts.logfmt import IS_ESCAPED_LOGFMT, IS_LOGFMT
+from emrlens.parsers.layouts.parts import LEVEL_WORD, MONTH, PLAIN_LEVEL, Field, Layout
 from emrlens.parsers.layouts.services import JAVA_LOGGING_TIME
 from emrlens.parsers.secrets import lines as secret_lines
 from emrlens.parsers.traces import EXCEPTION_CLASS
@@ -16,7 +16,7 @@ from emrlens.parsers.wrappers.known import WRAPPERS
 from emrlens.parsers.wrappers.parts import Wrapper
 
 _DATE = f"0000[-/]00[-/]00,?[T ]00?:|00/00/00 00?:|000000 000000 |00/{MONTH}/0000 "
-DATED_HEADER = rf"^{COLOUR}(?:\[?(?:{_DATE})[^\n]*?(?-u:\b)(?:{LEVEL_WORD})(?-u:\b)|{GLOG_START})"
+DATED_HEADER = rf"^{headers.BEFORE_HEADER}(?:\[?(?:{_DATE})[^\n]*?(?-u:\b)(?:{LEVEL_WORD})(?-u:\b)|{GLOG_START})"
 _TAB = r"\\t|\\u0000|#000|[ \t]"
 # A payload that is plainly a log's line. It may still have its wrapper's escapes.
 _OF_A_LOG = "|".join(
@@ -27,6 +27,7 @@ _OF_A_LOG = "|".join(
         rf'^(?:{_TAB})*(?:at [A-Za-z0_$./]+\.[^ (.]+\(|File \\?"[^\n]*", line 0)',
         rf"^(?:Caused by: |Traceback \(most recent call last\)|Exception in thread |{EXCEPTION_CLASS}(?::|$))",
         IS_LOGFMT,
+        IS_ESCAPED_LOGFMT,
         access.ANY_START,
         secret_lines.OPENS_KEY,
     )

@@ -133,6 +133,11 @@ def test_a_payload_can_hold_a_whole_trace():
         assert_as_bare(events_of(text + "\n"), [expected])
 
 
+def test_a_cell_of_several_lines_is_not_of_the_stream_that_last_split_a_line():
+    text = cri("Key") + cri("Error: 1\n") + f'1740801607120,"{TRACE[1]}{TRACE[2]}"\n'
+    assert values(events_of(text), "line") == [(1,), (3,)]
+
+
 def test_a_wrappers_own_lines_keep_their_headers():
     text = (
         "[2025-03-01T04:00:07.120+0000] {spark_submit.py:401} INFO - Spark-Submit cmd: spark-submit job.py\n"

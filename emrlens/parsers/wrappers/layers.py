@@ -171,7 +171,8 @@ def _with_cut_lines_writers(found: pl.DataFrame, writer: str) -> pl.DataFrame:
     if not (found["is_unclosed"].any() and found["is_partial"].any()):
         return found
     awaited = pl.when("is_partial").then(writer).forward_fill().over("group")
-    return found.with_columns(pl.coalesce(pl.when("is_unclosed").then(awaited), writer).alias(writer))
+    is_cut = pl.col("is_unclosed") & (_WRAPPER != _QUOTED_CELL)
+    return found.with_columns(pl.coalesce(pl.when(is_cut).then(awaited), writer).alias(writer))
 
 
 def _is_taken(writer: str, depth: int, *, are_records: bool) -> pl.Expr:

@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
@@ -132,6 +133,11 @@ def test_a_payload_can_hold_a_whole_trace():
         assert_as_bare(events_of(text + "\n"), [expected])
 
 
+def test_a_cell_of_several_lines_is_not_of_the_stream_that_last_split_a_line():
+    text = cri("Key") + cri("Error: 1\n") + f'1740801607120,"{TRACE[1]}{TRACE[2]}"\n'
+    assert values(events_of(text), "line") == [(1,), (3,)]
+
+
 def test_a_wrappers_own_lines_keep_their_headers():
     text = (
         "[2025-03-01T04:00:07.120+0000] {spark_submit.py:401} INFO - Spark-Submit cmd: spark-submit job.py\n"
@@ -216,6 +222,49 @@ def test_a_stamp_without_a_zone_takes_the_one_that_its_wrapper_implies(stamp, zo
     assert event["time"] == at(expected)
 
 
+def test_output_that_merely_starts_with_a_date_keeps_it_and_has_its_wrappers_time():
+    printed = ["2019-06-01 10:11:12       4096 part-0000.parquet", "2024-01-01 00:00:00 loaded", "2025-03-01 04:00:06"]
+    stamped = ["2025-03-01 04:00:06 loaded", "2024-01-01 00:00:00 INFO loaded"]
+    events = events_of(wrapped("\n".join(printed + stamped), NAMED["airflow-process"]))
+    assert values(events, "time", "message") == [
+        *((at("2025-03-01T04:00:07"), line) for line in printed),
+        (at("2025-03-01T04:00:06"), "loaded"),
+        (at("2024-01-01T00:00:00"), "loaded"),
+    ]
+
+
+@pytest.mark.parametrize(
+    "line", ["E0301 04:00:02.000000     811 server.go:42] failed\n", "Mar  1 04:00:02 edge-2 spark[811]: failed\n"]
+)
+def test_a_stamp_without_a_year_takes_its_wrappers_however_the_file_grows(tmp_path, line):
+    text = cri(ERROR) + cri(line)
+    lens = Lens(tmp_path / "home")
+    for length in (len(text) - 40, len(text) - 16, len(text)):
+        lens.ingest(write(tmp_path / "app.log", text[:length], "2027-01-04"))
+    whole = events_of(text, modified="2027-01-04")
+    assert stored(lens)["time"][-1] == whole[-1]["time"] == at("2025-03-01T04:00:02")
+
+
+@pytest.mark.parametrize("names", [(), ("docker",), ("airflow-spark-submit",), ("cloudwatch-export",)], ids="+".join)
+def test_a_header_is_read_after_a_progress_bar(names):
+    bar = "\r[Stage 1:==>   (1 + 1) / 4]"
+    text = "".join(before + ERROR for before in (f"{bar}\r", bar * 2 + "[Stage 2:>  (0 + 0) / 1]", f"{bar}\r    \r"))
+    events = events_of(wrapped(text, *map(NAMED.get, names)))
+    assert values(events, "time", "level", "message") == [(at("2025-03-01T04:00:04"), "ERROR", "failed")] * 3
+
+
+def test_airflows_own_coloured_lines_have_their_time_and_level():
+    header = "[\x1b[34m2025-03-01T04:00:07.000+0000\x1b[0m] {\x1b[34mtaskinstance.py:\x1b[0m19} \x1b[31mERROR\x1b[0m - "
+    events = events_of(f"{header}Task failed\x1b[0m\n")
+    assert values(events, "time", "level", "message") == [(at("2025-03-01T04:00:07"), "ERROR", "Task failed")]
+
+
+@pytest.mark.parametrize("line", ['level=error msg="slow query" took=1', 'msg="slow query" level=error'])
+def test_logfmt_with_quotes_is_read_inside_json(line):
+    events = events_of(f"2025-03-01T04:00:07+00:00\tapp.etl\t{json.dumps({'message': line})}\n")
+    assert values(events, "level", "message") == [("ERROR", "slow query")]
+
+
 SECRETS = [
     'connecting with {"password": "Zq7inv<ntdXk42"} now\n',
     "opening postgresql://etl:Zq7invntdXk42@db/shop\n",
@@ -246,6 +295,73 @@ def test_secrets_are_masked_as_in_the_bare_log(names):
     assert not any("Zq7" in str(event) or "Xk42" in str(event) for event in events)
 
 
+KEY_BODY = ["MIIEowIBAAKCAQEAxk3Jd9fKq2LmN8pRt5VwYz1Bc4Df7Gh0Jk3Mn6PqAb3dEf6h\n"] * 2 + ["Zq7xk3J=\n"]
+KEY = ["-----BEGIN RSA PRIVATE KEY-----\n", *KEY_BODY, "-----END RSA PRIVATE KEY-----\n"]
+SECRETS_OF_LINES = [KEY, ["  password:\n", "    Zq7invntdXk42\n"], ["password: |\n", "  Zq7invnt\n", "  Zq7dXk42\n"]]
+
+
+def masked(text):
+    return re.sub("(?:MIIE|Zq7)[A-Za-z0-9=]+", "***", text)
+
+
+def text_of(events):
+    return "".join(event["text"] + "\n" for event in events)
+
+
+@pytest.mark.parametrize("columns", [",ecs/etl/0a", ',"a, b",123456789012:/aws/etl', ",2025-03-01 04:00:08.000,"])
+@pytest.mark.parametrize("stamp", ["1740801607120", "2025-03-01 04:00:07.120"])
+def test_the_columns_after_a_message_are_no_part_of_it(stamp, columns):
+    log = SPARK_LOG + "".join(line for lines in SECRETS_OF_LINES for line in [ERROR, *lines])
+    cells = ['"' + line.replace('"', '""') + '"' if re.search('[,"]', line) else line for line in log.splitlines()]
+    text = "".join(f"{stamp},{cell}{columns}\n" for cell in cells)
+    events = events_of(text)
+    assert_as_bare(events, events_of(log))
+    assert text_of(events) == masked(text)
+
+
+@pytest.mark.parametrize("name", NAMED)
+def test_a_key_is_masked_with_no_header_before_it_and_its_wrappers_are_kept(name):
+    text = wrapped("".join(KEY), NAMED[name])
+    assert text_of(events_of(text)) == masked(text)
+
+
+@pytest.mark.parametrize("lines", SECRETS_OF_LINES[1:])
+@pytest.mark.parametrize("name", ["cloudwatch-csv", "cloudwatch-export", "time-and-message"])
+def test_a_value_on_the_next_line_is_masked_with_no_header_before_it(name, lines):
+    text = wrapped("".join(lines), NAMED[name])
+    assert text_of(events_of(text)) == masked(text)
+
+
+@each_runtime
+@pytest.mark.parametrize("lines", SECRETS_OF_LINES)
+@pytest.mark.parametrize("others", [["rows: 3\n"] * 5, [ERROR] * 5, KEY], ids=["printed", "errors", "key"])
+def test_a_secret_is_masked_though_another_stream_interrupts_it(runtime, lines, others):
+    text = "".join(runtime(line) + runtime(other, "stdout") for line, other in zip(lines, others, strict=False))
+    events = events_of(text + runtime(ERROR))
+    assert text_of(events[:-1]) == masked(text)
+    assert events[-1]["message"] == "failed"
+
+
+def test_a_key_is_masked_though_another_program_interrupts_it_in_syslog():
+    other = "Mar 01 04:00:07 edge-2 cron[9]: started (daily)\n"
+    text = other.join(wrapped(line, NAMED["rfc-3164"]) for line in KEY)
+    assert text_of(events_of(text)) == masked(text)
+
+
+def test_an_interrupted_key_is_masked_while_its_file_grows(tmp_path):
+    lines = [part for line in KEY for part in (cri(line), cri(ERROR, "stdout"), cri(ERROR, "stdout"))]
+    lens = Lens(tmp_path / "home")
+    for count in range(1, len(lines) + 1):
+        lens.ingest(write(tmp_path / "app.log", "".join(lines[:count])))
+        assert masked(text := text_of(stored(lens).to_dicts())) == text
+    assert text == masked("".join(lines))
+
+
+def test_a_masked_number_in_wrapped_json_is_a_string():
+    [event] = events_of(docker('{"level":"WARN","msg":"in","password":91827364}\n'))
+    assert json.loads(event["fields"])["password"] == "***"
+
+
 def test_a_secret_among_a_wrappers_own_keys_is_masked():
     record = {"log": ERROR, "stream": "stderr", "attrs": {"DB_PASSWORD": "Zq7invntdXk42"}}
     [event] = events_of(cri(json.dumps(record) + "\n"))
@@ -255,6 +371,7 @@ def test_a_secret_among_a_wrappers_own_keys_is_masked():
 
 LINES = [ERROR, *TRACE, "Traceback (most recent call last):\n", '  File "a.py", line 1\n', "KeyError: 1\n", "printed\n"]
 LINES += ["\n", "  indented\n", "password=hun", "ter2 set\n", "25/03/01 04:00:08 INFO Job: café\n", '"\n']
+LINES += [*KEY[:2], "password:\n"]
 WAYS = [
     docker,
     cri,

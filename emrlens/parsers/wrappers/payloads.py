@@ -8,7 +8,7 @@ from emrlens.parsers import access, headers
 from emrlens.parsers.layouts import json_lines
 from emrlens.parsers.layouts.generic import GLOG_START
 from emrlens.parsers.layouts.logfmt import IS_ESCAPED_LOGFMT, IS_LOGFMT
-from emrlens.parsers.layouts.parts import LEVEL_WORD, MONTH, PLAIN_LEVEL, Field, Layout
+from emrlens.parsers.layouts.parts import LEVEL_WORD, MONTH, PLAIN_LEVEL, Field, Layout, Part
 from emrlens.parsers.layouts.services import JAVA_LOGGING_TIME
 from emrlens.parsers.secrets import lines as secret_lines
 from emrlens.parsers.traces import EXCEPTION_CLASS
@@ -38,7 +38,7 @@ _PUPPET_REPORT = r'^\{"metrics":\{"resources":'
 # These are the commonest lines that start like a wrapped one: a step's controller's, history, and Puppet's report.
 _NEVER_WRAPPED = rf"^0000-00-00T00:00:00\.000Z (?:INFO|WARN|ERROR) |{json_lines.IS_HISTORY}|{_PUPPET_REPORT}"
 _LONG_REGEX = 150
-_ANY_STAMP = "(?:00[-/0]+,?|[A-S][a-z]{2} [ 0]?0)[T ]00?:00:00[.,]?0*(?:[ \u202f]?[-+:0A-Za-z]+){0,3}"
+_ANY_STAMP = "00[-/0]+,?[T ]00?:00:00[.,]?0*(?:[ \u202f]?[-+:0A-Za-z]+){0,3}"
 _OBJECT = r'^\{ ?"'
 _ENVELOPE_KEYS = {
     **{field: json_lines.before_value(field) for field in ("time", "level", "host")},
@@ -74,12 +74,13 @@ def _key_of(*wrappers: Wrapper) -> str:
 
 def _roughly(wrapper: Wrapper) -> Layout:
     """With any stamp in place of its own, if that takes a long regex. Those take most of the time to compile."""
-    is_long = [
-        isinstance(part, Field) and part.name == "time" and len(part.regex) > _LONG_REGEX for part in wrapper.prefix
-    ]
     return _as_layout(wrapper)._replace(
-        parts=tuple(_ANY_STAMP if long else part for part, long in zip(wrapper.prefix, is_long, strict=True))
+        parts=tuple(_ANY_STAMP if _is_long_stamp_of_digits(part) else part for part in wrapper.prefix)
     )
+
+
+def _is_long_stamp_of_digits(part: Part) -> bool:
+    return isinstance(part, Field) and part.name == "time" and part.regex[0] == "0" and len(part.regex) > _LONG_REGEX
 
 
 _ANY_START = headers.any_header(_roughly(wrapper) for wrapper in WRAPPERS if wrapper.prefix) + f"|{_OBJECT}"

@@ -411,3 +411,9 @@ def test_events_do_not_depend_on_where_the_file_is_cut(text, cuts, block_bytes):
         whole = ingested(f"{folder}/whole", log)
         assert contents(grown) == contents(in_blocks) == contents(whole)
         assert len(non_blank_lines("\n".join(stored(whole)["text"]))) == len(non_blank_lines(text.decode()))
+
+
+def test_the_hard_spaces_of_a_copied_page_hide_no_wrapper(bare):
+    copied = wrapped(SPARK_LOG, NAMED["airflow-process"]).replace("} INFO - ", "}\u00a0INFO\u00a0-\u00a0")
+    assert "\u00a0" in copied
+    assert_as_bare(events_of(copied), bare)

@@ -58,7 +58,8 @@ def look_of(value: str) -> Look:
         return Look.HARMLESS
     pieces = _PIECE.findall(value)
     if all(map(_is_readable, parts)):
-        if "/" in value and value.islower():  # It is a relative path, or the name under which a secret is kept.
+        # It is a relative path, or the name under which a secret is kept. A comma can start a row's next column.
+        if "/" in value.partition(",")[0] and value.islower():
             return Look.HARMLESS
         return Look.MIXED if len(parts) == 1 and "0" in value else Look.ANY
     has_both_cases = value != value.lower() and value != value.upper()

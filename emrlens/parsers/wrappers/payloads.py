@@ -4,6 +4,7 @@ from typing import Any
 
 import polars as pl
 
+from emrlens.columns import spaced
 from emrlens.parsers import access, headers
 from emrlens.parsers.layouts import json_lines
 from emrlens.parsers.layouts.generic import GLOG_START
@@ -104,7 +105,7 @@ def find_payloads(shapes: pl.Series) -> pl.DataFrame | None:
     `wrapper` is a place in WRAPPERS, and `start` and `length` are the payload's, in characters. `is_unclosed` says that
     the line ends before its JSON object or its quoted cell does.
     """
-    left = _candidates(shapes)
+    left = _candidates(spaced(shapes))
     found = []
     kinds = set(left["is_object"].unique())
     for place, wrapper in enumerate(WRAPPERS):
@@ -162,7 +163,7 @@ def _payloads(shapes: pl.DataFrame, wrapper: Wrapper) -> pl.DataFrame:
 
 def envelope_spans(envelopes: pl.Series, wrappers: pl.Series) -> pl.DataFrame:
     """Where the wrapper's own fields are, in the shapes of lines without their payloads."""
-    shapes = pl.DataFrame({"shape": envelopes, "wrapper": wrappers}).with_row_index("number")
+    shapes = pl.DataFrame({"shape": spaced(envelopes), "wrapper": wrappers}).with_row_index("number")
     found = [pl.DataFrame(schema=dict.fromkeys(("number", *_SPAN_COLUMNS), pl.UInt32))]
     for (place,), own in shapes.group_by("wrapper"):
         if place is None:

@@ -14,17 +14,15 @@ HARD_SPACE = "\xa0"  # text that was copied from a page has it for a space. It i
 COLOUR_CODE = "(?:\x1b\\[[0-9;]*[mK])"  # with the K that grep adds
 BLANKS = " \t\r\x0b\x0c"  # a line of only these is blank, and is no event
 LEVELS = ("TRACE", "DEBUG", "INFO", "WARN", "ERROR", "FATAL")
-LEVEL_WORDS = {level: level for level in LEVELS} | {
+LEVEL_NAMES = {level: level for level in LEVELS} | {
     "FINEST": "TRACE",
     "FINER": "TRACE",
     "FINE": "DEBUG",
-    "DBUG": "DEBUG",
     "CONFIG": "INFO",
     "NOTICE": "INFO",
     "INFORMATION": "INFO",
     "WARNING": "WARN",
     "ERR": "ERROR",
-    "EROR": "ERROR",
     "SEVERE": "ERROR",
     "CRIT": "FATAL",
     "CRITICAL": "FATAL",
@@ -33,6 +31,7 @@ LEVEL_WORDS = {level: level for level in LEVELS} | {
     "EMERGENCY": "FATAL",
     "PANIC": "FATAL",
 }
+LEVEL_WORDS = LEVEL_NAMES | {"DBUG": "DEBUG", "EROR": "ERROR"}  # Grafana writes these. In a query they are mistakes.
 
 
 class Origin(NamedTuple):

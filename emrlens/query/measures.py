@@ -10,9 +10,22 @@ from emrlens.query.quantities import QUANTITY, UNITS, Unit
 
 
 def in_own_unit(field: str, value: pl.Expr) -> pl.Expr:
-    """Rewrites such values of a field as plain numbers, and leaves all others as they are."""
+    """Rewrites such values of a field as plain numbers, and leaves all others as they are.
+
+    polars remembers the type that it first gave, so it must not be used on columns of two types.
+    """
     rewrite = partial(_made_plain, unit=BUILT_IN.unit_of(field))
     return value.map_batches(rewrite, pl.self_dtype(), is_elementwise=True)
+
+
+def as_number_in_own_unit(field: str, value: pl.Expr) -> pl.Expr:
+    """Returns the nearest float, for a column of any type."""
+    unit = BUILT_IN.unit_of(field)
+
+    def convert(values: pl.Series) -> pl.Series:
+        return _made_plain(values, unit).cast(pl.Float64, strict=False)
+
+    return value.map_batches(convert, pl.Float64, is_elementwise=True)
 
 
 def _made_plain(values: pl.Series, unit: Unit | None) -> pl.Series:

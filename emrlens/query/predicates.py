@@ -7,7 +7,7 @@ import polars as pl
 from emrlens.events import LEVELS
 from emrlens.query.fields import NOT_TEXT
 from emrlens.query.filters import And, Compare, Condition, Contains, Equals, Exists, Filter, Not, OneOf, Or, Regex
-from emrlens.query.measures import in_own_unit
+from emrlens.query.measures import as_number_in_own_unit, in_own_unit
 from emrlens.query.numbers import EXACT_IN_A_FLOAT, LARGEST_WHOLE, as_number, as_whole
 from emrlens.query.values import OPERATORS, VERSION
 
@@ -52,10 +52,10 @@ def holds(condition: Condition, value: pl.Expr) -> pl.Expr:
         sides = [value.str.to_lowercase(), pl.lit(bound.lower())]
         result = compare(*map(_pad_version, sides)) if VERSION.fullmatch(bound) else compare(*sides)
     else:
-        value = in_own_unit(condition.field, value)
-        result = compare(as_number(value), float(bound))
+        result = compare(as_number(as_number_in_own_unit(condition.field, value)), float(bound))
         if EXACT_IN_A_FLOAT <= abs(bound) <= LARGEST_WHOLE:
-            result = pl.coalesce(compare(as_whole(value), pl.lit(int(bound), pl.Int128)), result)
+            whole = as_whole(in_own_unit(condition.field, value.cast(pl.String)))
+            result = pl.coalesce(compare(whole, pl.lit(int(bound), pl.Int128)), result)
     return result.fill_null(False)
 
 

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 
 import polars as pl
 
-from emrlens.events import EXTRA_PREFIX, LEVEL_WORDS, LEVELS
+from emrlens.events import EXTRA_PREFIX, LEVEL_NAMES, LEVELS
 from emrlens.exceptions import QueryError
 from emrlens.query.fields import DERIVED_PREFIX, FLAGS, NOT_TEXT, shown
 from emrlens.query.filters import And, Compare, Contains, Equals, Filter, OneOf, Operator, Or, Regex
@@ -107,9 +107,9 @@ def groups_of(regex: str) -> list[str]:
 
 
 def _level(word: str) -> str:
-    if word.upper() not in LEVEL_WORDS:
+    if word.upper() not in LEVEL_NAMES:
         close = get_close_matches(word.upper(), LEVELS, 1)
         raise QueryError(
             f"{word} is not a level. " + (f"Did you mean {close[0]}?" if close else f"Use {', '.join(LEVELS)}.")
         )
-    return LEVEL_WORDS[word.upper()]
+    return LEVEL_NAMES[word.upper()]

@@ -99,9 +99,14 @@ def list_objects(url: re.Match[str], aws: Aws) -> Iterator[S3Object]:
 
 def find_object(url: re.Match[str], aws: Aws) -> S3Object | None:
     """Returns the object with exactly this key, if there is one."""
-    with explained("s3:ListBucket"):
-        listed = aws.s3.list_objects_v2(Bucket=url["bucket"], Prefix=url["key"], MaxKeys=1).get("Contents", ())
-    return next((_object_of(aws, url["bucket"], entry) for entry in listed if entry["Key"] == url["key"]), None)
+    with explained("s3:GetObject"):
+        try:
+            head = aws.s3.head_object(Bucket=url["bucket"], Key=url["key"])
+        except aws.s3.exceptions.ClientError as error:
+            if error.response["Error"].get("Code") == "404":
+                return None
+            raise
+    return _object_of(aws, url["bucket"], {**head, "Key": url["key"], "Size": head["ContentLength"]})
 
 
 def _object_of(aws: Aws, bucket: str, entry: Any) -> S3Object:

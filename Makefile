@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEMO := EMRLENS_HOME=.demo/home $(BIN)/emrlens
 
-.PHONY: demo test check benchmark reference
+.PHONY: demo test test-lab lab check benchmark reference
 
 demo: .venv/installed
 	@rm -rf .demo
@@ -14,6 +14,19 @@ demo: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(TESTS)
+
+test-lab: .venv/installed-dev .venv/packed/emrlens.tar.gz
+	$(BIN)/python -m lab install hadoop python spark4 s3a-sdk2
+	$(BIN)/python -m lab.sandbox $(BIN)/pytest tests/lab $(TESTS)
+
+lab: .venv/installed-dev
+	$(BIN)/python -m lab $(or $(LAB),shell)
+
+# The environment for YARN's containers, packed as docs/scaling.md says.
+.venv/packed/emrlens.tar.gz: pyproject.toml requirements.lock $(shell find emrlens -name '*.py') | $(BIN)/pip
+	rm -rf $(@D) && $(PYTHON) -m venv --copies $(@D)/env
+	$(@D)/env/bin/pip install --quiet --disable-pip-version-check --constraint requirements.lock '.[opensearch]' venv-pack
+	$(@D)/env/bin/venv-pack --quiet --compress-level 1 -p $(@D)/env -o $@
 
 check: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -72,7 +72,8 @@ class Cluster:
                 f"<property><name>{name}</name><value>{escape(str(value))}</value></property>\n"
                 for name, value in {**settings, **(changes or {}).get(site, {})}.items()
             )
-            node.locate(f"/mnt/conf/hadoop/{site}.xml").write_text(f"<configuration>\n{properties}</configuration>\n")
+            folder = "hive" if site == "hive-site" else "hadoop"  # Spark would read Hive's settings from Hadoop's.
+            node.locate(f"/mnt/conf/{folder}/{site}.xml").write_text(f"<configuration>\n{properties}</configuration>\n")
 
     def start_daemons(self) -> None:
         """Starts each daemon that is not running, and waits until the whole cluster is ready."""
@@ -102,7 +103,12 @@ class Cluster:
         socket.create_connection(("127.0.0.1", 10020)).close()  # This is the history server.
         hdfs = self.read_hdfs_state()
         has_hdfs = hdfs["NumLiveDataNodes"] == len(_CORE) and hdfs["FSState"] == "Operational"
-        return bool(has_hdfs and self.ask_yarn("metrics")["clusterMetrics"]["activeNodes"] == len(_CORE))
+        if not has_hdfs or self.ask_yarn("metrics")["clusterMetrics"]["activeNodes"] != len(_CORE):
+            return False
+        for node in self.core_nodes:  # The counts above still include a daemon that was killed a moment ago.
+            for port in ("8042", "9867"):
+                socket.create_connection(("127.0.0.1", int(node.host[-1] + port))).close()
+        return True
 
     def read_hdfs_state(self) -> Any:
         query = {"qry": "Hadoop:service=NameNode,name=FSNamesystemState"}

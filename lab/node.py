@@ -34,7 +34,7 @@ ENVIRONMENT = {
 }
 _SET_UP = """
 mount --rbind "$1" /mnt && mount --bind "$2" /mnt/lib && mount --bind /mnt/hosts /etc/hosts &&
-mount --bind /mnt/tmp /tmp && hostname "$3" && cd "$4" && shift 4 && unset OLDPWD && exec "$@"
+mount --bind /mnt/tmp /tmp && hostname "$3" && cd && shift 3 && unset OLDPWD && exec "$@"
 """
 
 
@@ -68,23 +68,18 @@ class Node:
         return self.folder / Path(path).relative_to("/mnt")
 
     def start(
-        self,
-        command: Sequence[str],
-        environment: Mapping[str, str] | None = None,
-        directory: str = ENVIRONMENT["HOME"],
-        **streams: Any,
+        self, command: Sequence[str], environment: Mapping[str, str] | None = None, **streams: Any
     ) -> subprocess.Popen[bytes]:
-        places = (str(self.folder), str(software.FOLDER), self.host, directory)
+        places = (str(self.folder), str(software.FOLDER), self.host)
         return subprocess.Popen(
             ["unshare", "--mount", "--uts", "sh", "-c", _SET_UP, "sh", *places, *command],
             env={**ENVIRONMENT, **(environment or {})},
-            stdin=subprocess.DEVNULL,
-            **streams,
+            **{"stdin": subprocess.DEVNULL, **streams},
         )
 
-    def run(self, script: str, directory: str = ENVIRONMENT["HOME"]) -> bytes:
+    def run(self, script: str, environment: Mapping[str, str] | None = None) -> bytes:
         """Runs a shell script and returns its output. It raises an error if the script fails."""
-        process = self.start(["bash", "-ec", script], None, directory, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        process = self.start(["bash", "-ec", script], environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
         output, errors = process.communicate()
         if process.returncode:
             raise RuntimeError(f"`{script}` failed on {self.name}:\n{errors.decode(errors='replace')[-3000:]}")

@@ -77,7 +77,7 @@ def _beside_opensearch(bench: Bench) -> Iterator[Row]:
     own, file = bench.ingest_seconds(bench.tree), bench.scratch / "events.parquet"
     bench.seconds([EMRLENS, "search", f"* | fields time, line, text, {', '.join(_KEYWORDS)}", "--parquet", file], 1)
     containers = pl.read_parquet(file, columns=["container"])["container"].drop_nulls().unique().sort()
-    with search_server.running("4g") as server:
+    with search_server.OpenSearch.running("4g") as server:
         peer = load(server.url, file)
         yield Row("Ingest", f"{own:.1f} s", own / peer, f"of OpenSearch's bulk load, {peer:.0f} s", 0.1)
         size, own_size = (

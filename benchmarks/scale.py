@@ -52,7 +52,7 @@ def measure(bench: Bench) -> Iterator[Row]:
 
     tree = bench.scratch / "smaller"
     subprocess.run([SHARED / "tools/grow-logs", tree, "--mb", str(_MEGABYTES)], check=True, stdout=subprocess.DEVNULL)
-    with search_server.running("4g") as server:
+    with search_server.OpenSearch.running("4g") as server:
         command = [EMRLENS, "--store", server.url]
         bench.seconds([*command, "ingest", tree], 1)  # which warms the server up, and gives the documents
         bodies = list(_bulk_bodies(server))

@@ -3,6 +3,7 @@ import uuid
 from contextlib import nullcontext
 
 import pytest
+import search_server
 from helpers import always_in_files, configure
 from hypothesis import HealthCheck, settings
 
@@ -16,6 +17,12 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail if any test is skipped")
+    parser.addoption(
+        "--search-server",
+        choices=("opensearch", "elasticsearch"),
+        default="opensearch",
+        help="the server for the tests that need only some search cluster",
+    )
 
 
 def pytest_sessionfinish(session):
@@ -105,43 +112,59 @@ def logs(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def opensearch():
-    import search_server
+def java():
+    if not search_server.find_java():
+        pytest.skip(f"Java {search_server.OLDEST_JAVA} or later is not installed")
 
-    if not search_server.HOME.is_dir():
-        pytest.skip("OpenSearch is not installed; see .ci/install-components")
-    with search_server.running() as server:
+
+def _start(server):
+    if not server.home.is_dir():
+        pytest.skip(f"{server.name} is not installed; see .ci/install-components")
+    return server.running()
+
+
+@pytest.fixture(scope="session")
+def opensearch(java):
+    with _start(search_server.OpenSearch) as server:
         yield server
 
 
+@pytest.fixture(scope="session")
+def elasticsearch(java):
+    with _start(search_server.Elasticsearch) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def cluster_server(request):
+    """The server that --search-server names, unless the test names one as this fixture's parameter."""
+    return request.getfixturevalue(getattr(request, "param", request.config.getoption("--search-server")))
+
+
 @pytest.fixture
-def search_cluster(opensearch):
+def search_cluster(cluster_server):
     """The settings of an empty store there."""
-    yield {"url": opensearch.url, "prefix": (prefix := f"t{uuid.uuid4().hex}")}
-    opensearch.ask("DELETE", f"/{prefix}-*")
+    with cluster_server.empty_store() as store:
+        yield store
 
 
 @pytest.fixture
 def _store(request):
     """Makes the `lens` of a test that is marked `every_store` use each in turn."""
-    from search_server import Proxy
-
     if request.param in ("embedded", "in-files"):
         with always_in_files() if request.param == "in-files" else nullcontext():
             yield None
-    elif request.param == "opensearch":
-        yield request.getfixturevalue("search_cluster")
-    elif real := os.environ.get("EMRLENS_TEST_ELASTICSEARCH"):
-        yield {"url": real, "prefix": f"t{uuid.uuid4().hex}"}
     else:
-        with Proxy((cluster := request.getfixturevalue("search_cluster"))["url"]) as proxy:
-            yield cluster | {"url": proxy.url}
+        with request.getfixturevalue(request.param).empty_store() as store:
+            yield store
 
 
 def pytest_generate_tests(metafunc):
     if mark := metafunc.definition.get_closest_marker("every_store"):
+        server = metafunc.config.getoption("--search-server")
+        stores = [server if name == "cluster" else name for name in mark.args or ("embedded", "in-files", "cluster")]
         metafunc.fixturenames.append("_store")
-        metafunc.parametrize("_store", mark.args or ("embedded", "in-files", "opensearch"), indirect=True)
+        metafunc.parametrize("_store", stores, indirect=True)
 
 
 @pytest.fixture

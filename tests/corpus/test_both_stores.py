@@ -15,8 +15,8 @@ FIELDS = ("logger", "thread", "exception", "step", "container", "host", "attempt
 ODD = ("Stra\xdfe \u0130zmir \u017ftop 5\xb5s \u03a3\u039f\u03a6\u039f\u03a3 \u041e\u0448\u0438\u0431\u043a\u0430 \u9519\u8bef a*b?c\\d", "x" * 9000 + "needle", '{"level":"INFO","msg":"caf\\u00e9\\nopen","logger":"\xc9T\xc9"}')  # fmt: skip
 
 
-def pair_with(opensearch, folder, *sources):
-    configure(Lens(folder / "there"), store={"url": opensearch.url, "prefix": f"t{uuid.uuid4().hex}"})
+def pair_with(cluster_server, folder, *sources):
+    configure(Lens(folder / "there"), store={"url": cluster_server.url, "prefix": f"t{uuid.uuid4().hex}"})
     pair = Lens(folder / "here"), Lens(folder / "there")
     for lens in pair:
         lens.ingest(*sources)
@@ -24,7 +24,7 @@ def pair_with(opensearch, folder, *sources):
 
 
 @pytest.fixture(scope="module")
-def stores(opensearch, tmp_path_factory):
+def stores(cluster_server, tmp_path_factory):
     folder = tmp_path_factory.mktemp("both")
     odd = write(
         folder / "odd.log",
@@ -37,7 +37,7 @@ def stores(opensearch, tmp_path_factory):
         "yarn-aggregated/plain",
         "loghub/2k/Hadoop/Hadoop_2k.log",
     )
-    return pair_with(opensearch, folder, odd, *(CORPUS / part for part in parts))
+    return pair_with(cluster_server, folder, odd, *(CORPUS / part for part in parts))
 
 
 def in_order(frame):

@@ -138,7 +138,7 @@ def test_kill_9_loses_nothing_and_the_next_run_goes_on(lens, logs):
     assert (lens.count(), lens.count("line:1"), lens.status().is_reindex_due) == (2_400_000, 12, False)
 
 
-@every_store("opensearch")
+@every_store("cluster")
 @pytest.mark.parametrize("is_added", [False, True])
 @pytest.mark.parametrize("requests", range(6))
 def test_a_search_cluster_loses_no_line_wherever_a_reindex_is_killed(lens, logs, tmp_path, requests, is_added):

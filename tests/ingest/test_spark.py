@@ -21,7 +21,7 @@ from emrlens.ingest import spark as engine
 
 
 @pytest.fixture(scope="module")
-def spark(_aws_server):
+def spark(java, _aws_server):
     pyspark = pytest.importorskip("pyspark")
     with pytest.MonkeyPatch.context() as changes:
         no_files = dict.fromkeys(("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"), os.devnull)
@@ -116,7 +116,7 @@ def test_events_go_to_parquet_once(killing_an_executor, varied, lens, tmp_path):
     assert sorted(events.filter(level="ERROR")["text"]) == sorted(lens.search("level:ERROR", limit=0)["text"])
 
 
-def test_the_command_starts_its_own_spark(logs):
+def test_the_command_starts_its_own_spark(java, logs):
     pytest.importorskip("pyspark")
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PYSPARK_")}
     environment |= {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_SUBMIT_ARGS": "--conf spark.ui.enabled=false pyspark-shell"}

@@ -89,10 +89,10 @@ def test_a_damaged_catalog_is_salvaged_or_begun_again_and_nothing_is_deleted(len
     assert (comparable(lens), lens.check()) == (stored, ([], [], []))
 
 
-def test_a_cluster_that_lost_an_index_is_filled_again(lens, logs, opensearch, search_cluster):
+def test_a_cluster_that_lost_an_index_is_filled_again(lens, logs, cluster_server, search_cluster):
     configure(lens, store=search_cluster)
     lens.ingest(write(logs / "a.log", numbered(5)))
-    opensearch.ask("DELETE", f"/{search_cluster['prefix']}-events-*")
+    cluster_server.delete_indices(f"{search_cluster['prefix']}-events-*")
     assert (lens.check().restored, lens.count(), lens.check()) == ([str(logs / "a.log")], 5, ([], [], []))
 
 

@@ -1,14 +1,12 @@
 """What only a search cluster has to get right. Tests marked `every_store` hold it to the embedded store's behaviour."""
 
 import json
-import ssl
 import subprocess
 import threading
 from base64 import b64encode
 from unittest.mock import patch
 
 import pytest
-import trustme
 from daemon_process import DaemonProcess
 from helpers import (
     EMRLENS,
@@ -25,7 +23,7 @@ from helpers import (
     texts,
     write,
 )
-from search_server import Proxy
+from search_server import Proxy, certified
 from werkzeug.wrappers import Response
 
 from emrlens import EmrlensError, Lens, QueryError, StoreError
@@ -43,31 +41,31 @@ def lens_on(search_cluster, tmp_path):
     return lens_on
 
 
-def test_a_colleague_needs_only_the_url(opensearch, tmp_path):
+def test_a_colleague_needs_only_the_url(cluster_server, tmp_path):
     write_demo(tmp_path / "demo")
     here = ingested(tmp_path / "home", tmp_path / "demo")
     expected = [run(*command).stdout for command in (["search", "Error", "-C", 1], ["errors"], ["runs"], ["why"])]
     try:
-        assert run("copy", opensearch.url).stdout.startswith(f"Copied {here.count():,} events.")
-        assert run("copy", opensearch.url).stdout.startswith("Copied 0 events.")
+        assert run("copy", cluster_server.url).stdout.startswith(f"Copied {here.count():,} events.")
+        assert run("copy", cluster_server.url).stdout.startswith("Copied 0 events.")
         with patch.dict("os.environ", EMRLENS_HOME=str(tmp_path / "colleague")):
             assert [
-                run("--store", opensearch.url, *command).stdout
+                run("--store", cluster_server.url, *command).stdout
                 for command in (["search", "Error", "-C", 1], ["errors"], ["runs"], ["why"])
             ] == expected
-        assert Lens(tmp_path / "home", store=opensearch.url).ingest(tmp_path / "demo").events == 0
+        assert Lens(tmp_path / "home", store=cluster_server.url).ingest(tmp_path / "demo").events == 0
     finally:
-        opensearch.ask("DELETE", "/emrlens-*")
-    assert Lens(tmp_path / "colleague", store=opensearch.url).status().files == 0
+        cluster_server.delete_indices("emrlens-*")
+    assert Lens(tmp_path / "colleague", store=cluster_server.url).status().files == 0
 
 
-def test_indices_are_by_time_and_no_field_is_added_to_them(lens_on, logs, opensearch, search_cluster):
+def test_indices_are_by_time_and_no_field_is_added_to_them(lens_on, logs, cluster_server, search_cluster):
     records = (
         json.dumps({"time": f"2025-0{n % 2 + 1}-01T04:00:00Z", f"key{n}": n, "status": "ok" if n else 5}) + "\n"
         for n in range(1500)
     )
     (lens := lens_on()).ingest(write(logs / "a.log", "".join(records)))
-    mappings = opensearch.ask("GET", f"/{search_cluster['prefix']}-events-*/_mapping")
+    mappings = cluster_server.ask("GET", f"/{search_cluster['prefix']}-events-*/_mapping")
     assert sorted(name[-7:] for name in mappings) == ["2025.01", "2025.02"]
     assert all(len(it["mappings"]["properties"]) < 50 for it in mappings.values())
     assert (lens.count("fields.key7:7"), lens.search("* | stats sum(status), sum(fields.key9)").row(0)) == (1, (5, 9))
@@ -93,29 +91,29 @@ def test_a_writer_that_dies_before_its_commit_doubles_nothing_though_the_file_ha
     assert texts(lens) == ["printed", "2025-03-01 04:00:00,000 INFO [main] a.B: whole"]
 
 
-def test_a_server_that_is_killed_in_mid_ingest_loses_and_doubles_nothing(lens_on, logs, opensearch, search_cluster):
+def test_a_server_that_is_killed_in_mid_ingest_loses_and_doubles_nothing(lens_on, logs, cluster_server, search_cluster):
     for number in range(8):
         write(logs / f"{number}.log", numbered(10_000))
     lens = lens_on()
     with subprocess.Popen([*EMRLENS, "ingest", logs]) as ingest:
         eventually(
             lambda: (
-                opensearch.ask("GET", f"/{search_cluster['prefix']}-events-*/_stats/indexing")["_all"]["total"]
+                cluster_server.ask("GET", f"/{search_cluster['prefix']}-events-*/_stats/indexing")["_all"]["total"]
                 .get("indexing", {})
                 .get("index_total")
             ),
             60,
         )
-        opensearch.kill()
+        cluster_server.kill()
         assert ingest.poll() is None
-        opensearch.start()
+        cluster_server.start()
     assert ingest.returncode == 0
     assert lens.search(
         "* | stats count, distinct(line) by log | stats count as logs by count, distinct_line"
     ).rows() == [(10_000, 10_000, 8)]
 
 
-def test_items_are_retried_slowly_and_one_that_is_refused_holds_back_only_its_log(lens_on, logs, opensearch):
+def test_items_are_retried_slowly_and_one_that_is_refused_holds_back_only_its_log(lens_on, logs, cluster_server):
     bulks = []
 
     def answer(request, forward):
@@ -133,7 +131,7 @@ def test_items_are_retried_slowly_and_one_that_is_refused_holds_back_only_its_lo
         return Response(json.dumps({"errors": True, "items": items}), content_type="application/json")
 
     write(logs / "good.log", numbered(3)), write(logs / "bad.log", "fine\npoison\n")
-    with Proxy(opensearch.url) as proxy:
+    with Proxy(cluster_server.url) as proxy:
         proxy.answer, lens = answer, lens_on(url=proxy.url)
         assert lens.ingest(logs).problems == [(str(logs / "bad.log"), "the store refused line 2: some_exception: no")]
         assert [len(it) // 2 for it in bulks] == [5, 5, 1, 1]
@@ -141,7 +139,7 @@ def test_items_are_retried_slowly_and_one_that_is_refused_holds_back_only_its_lo
         assert (lens.ingest(logs).unchanged, lens.count()) == (1, 5)
 
 
-def test_a_commit_whose_answer_is_lost_counts_once(lens_on, logs, opensearch):
+def test_a_commit_whose_answer_is_lost_counts_once(lens_on, logs, cluster_server):
     lost = []
 
     def answer(request, forward):
@@ -151,7 +149,7 @@ def test_a_commit_whose_answer_is_lost_counts_once(lens_on, logs, opensearch):
             return Response("", 502)
         return response
 
-    with Proxy(opensearch.url, is_elastic=False) as proxy:
+    with Proxy(cluster_server.url) as proxy:
         proxy.answer = answer
         (lens := lens_on(url=proxy.url)).ingest(write(logs / "a.log", "one\n"))
         with lens.store.reading() as stored:
@@ -187,7 +185,7 @@ def test_one_daemon_alerts_on_what_another_feeds(lens_on, tmp_path, hook):
     assert sorted(notice["labels"]["log"] for notice in hook.notices) == ["a.log", "b.log"]
 
 
-def test_pruning_that_is_cut_short_counts_nothing_twice(lens_on, logs, opensearch, search_cluster):
+def test_pruning_that_is_cut_short_counts_nothing_twice(lens_on, logs, cluster_server, search_cluster):
     (lens := lens_on()).ingest(
         write(logs / "a.log", "".join(request(time=f"2025-{day}") for day in ("01-05", "02-05", "02-20")))
     )
@@ -198,7 +196,7 @@ def test_pruning_that_is_cut_short_counts_nothing_twice(lens_on, logs, opensearc
     assert (lens.count(), lens_on("other").usage().rows()) == (1, [(None, 3, 300)])
     assert [
         it["docs.count"]
-        for it in opensearch.ask("GET", f"/_cat/indices/{search_cluster['prefix']}-events-*?format=json")
+        for it in cluster_server.ask("GET", f"/_cat/indices/{search_cluster['prefix']}-events-*?format=json")
     ] == ["1"]
     with pytest.raises(EmrlensError, match="cannot be pruned to a size"):
         lens.prune(max_size="1GB")
@@ -208,7 +206,7 @@ def test_pruning_that_is_cut_short_counts_nothing_twice(lens_on, logs, opensearc
     ("months", "lost", "at_a_time"),
     [("123", 1, 1), ("123", 2, 1), ("123", 3, 1), ("121", 2, 1), ("123", 2, 6), ("213", 2, 6)],
 )
-def test_check_fills_in_one_index_of_several(lens_on, logs, opensearch, search_cluster, months, lost, at_a_time):
+def test_check_fills_in_one_index_of_several(lens_on, logs, cluster_server, search_cluster, months, lost, at_a_time):
     lens = lens_on()
     write(logs / "other.log", f"\n\n{request(time='2025-04-05')}\n\n{request(time='2025-06-05')}\n")
     write(logs / "a.log", "")
@@ -218,7 +216,7 @@ def test_check_fills_in_one_index_of_several(lens_on, logs, opensearch, search_c
         lens.ingest(logs)
     whole = comparable(lens)
     assert lens.check() == ([], [], [])
-    opensearch.ask("DELETE", f"/{search_cluster['prefix']}-events-2025.0{lost}")
+    cluster_server.delete_indices(f"{search_cluster['prefix']}-events-2025.0{lost}")
     assert lens.check() == (["the cluster has lost events of 1 log"], [str(logs / "a.log")], [])
     assert (comparable(lens), lens.check()) == (whole, ([], [], []))
     lens.prune(older_than="2025-02-01")
@@ -237,30 +235,24 @@ def test_a_copy_keeps_totals_and_goes_on_where_it_left_off(lens_on, logs, tmp_pa
 
 
 @pytest.mark.parametrize(
-    ("is_elastic", "login", "sent"),
+    ("login", "sent"),
     [
-        (True, {"api_key": "${KEY}"}, "ApiKey s3cret"),
-        (True, {"user": "a", "password": "${KEY}"}, f"Basic {b64encode(b'a:s3cret').decode()}"),
-        (False, {"user": "a", "password": "${KEY}"}, f"Basic {b64encode(b'a:s3cret').decode()}"),
-        (False, {"aws_region": "us-east-1"}, "AWS4-HMAC-SHA256 Credential=testing/"),
+        ({"user": "a", "password": "${KEY}"}, f"Basic {b64encode(b'a:s3cret').decode()}"),
+        ({"aws_region": "us-east-1"}, "AWS4-HMAC-SHA256 Credential=testing/"),
     ],
 )
-def test_each_server_gets_its_own_client_with_the_login_over_verified_tls(
-    lens_on, opensearch, tmp_path, monkeypatch, is_elastic, login, sent
-):
+def test_opensearch_gets_the_login_over_verified_tls(opensearch, tmp_path, monkeypatch, login, sent):
     for name, value in {"KEY": "s3cret", "AWS_ACCESS_KEY_ID": "testing", "AWS_SECRET_ACCESS_KEY": "testing"}.items():
         monkeypatch.setenv(name, value)
-    (authority := trustme.CA()).issue_cert("127.0.0.1").configure_cert(
-        tls := ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    )
-    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
-    with Proxy(opensearch.url, is_elastic=is_elastic, tls=tls) as proxy:
+    with Proxy(opensearch.url, tls=certified(tmp_path / "ca.pem")) as proxy:
+        configure(Lens(), store=login | {"url": proxy.url, "patience": "0s"})
         with pytest.raises(StoreError, match="cannot be reached") as refusal:
-            lens_on(url=proxy.url, patience="0s", **login).count()
+            Lens().count()
         assert (proxy.requests, "s3cret" in str(refusal.value)) == ([], False)
-        assert lens_on(url=proxy.url, ca_file=str(tmp_path / "ca.pem"), **login).count() == 0
+        configure(Lens(), store=login | {"url": proxy.url, "ca_file": str(tmp_path / "ca.pem")})
+        assert Lens().count() == 0
     assert all(headers["authorization"].startswith(sent) for _, headers in proxy.requests)
-    assert proxy.requests[-1][1]["user-agent"].startswith("elasticsearch-py" if is_elastic else "opensearch-py")
+    assert proxy.requests[-1][1]["user-agent"].startswith("opensearch-py")
 
 
 def test_a_server_that_is_not_there_is_named_without_its_password():

@@ -14,7 +14,7 @@ from emrlens.store.cluster.connection import says_it_is_opensearch
 
 @pytest.fixture
 def server():
-    with Proxy("", is_elastic=False) as proxy:
+    with Proxy("") as proxy:
         proxy.answer = lambda *_: Response('{"tagline": "The OpenSearch Project"}')
         yield proxy
     says_it_is_opensearch.cache_clear()

@@ -14,7 +14,7 @@ from emrlens.store.protocol import Sighting, Update
 EVENTS = 20
 
 
-@pytest.fixture(params=["embedded", "opensearch"])
+@pytest.fixture(params=["embedded", "cluster"])
 def released(request, tmp_path):
     """The sources were in /srv/logs, and are now in the test's own folder."""
     with tarfile.open(ROOT / "tests/store/kept/format-4-with-sources.tar.gz") as archive:
@@ -24,7 +24,7 @@ def released(request, tmp_path):
             for table, column in (("files", "path"), ("generations", "path"), ("generations", "stream")):
                 sql.execute(f"UPDATE {table} SET {column} = replace({column}, '/srv', ?)", [str(tmp_path)])
         return Lens(tmp_path)
-    server, cluster = request.getfixturevalue("opensearch"), request.getfixturevalue("search_cluster")
+    server, cluster = request.getfixturevalue("cluster_server"), request.getfixturevalue("search_cluster")
     text = (tmp_path / "cluster.json").read_text().replace("/srv", str(tmp_path))
     dump = json.loads(text.replace('"kept-', f'"{cluster["prefix"]}-'))
     for name, template in dump["templates"].items():

@@ -70,7 +70,7 @@ def test_reindexing_gives_the_same_events(tmp_path, logs):
     assert stored(lens).equals(before)
 
 
-def test_indices_that_were_made_without_the_inner_text_gain_it(opensearch, search_cluster, logs, monkeypatch):
+def test_indices_that_were_made_without_the_inner_text_gain_it(cluster_server, search_cluster, logs, monkeypatch):
     configure(Lens(), store=search_cluster)
     templates = documents.templates
 

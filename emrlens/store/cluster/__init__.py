@@ -3,6 +3,7 @@
 store        opening it, and its writer
 connection   either client, with retries
 documents    the indices, and an event as a document
+replicas     how many copies an index has
 sink         sending events, by `bulk`
 journal      commits, and the catalog that each machine mirrors
 compiling    a filter to the query `dsl`, with `words` for text

@@ -4,6 +4,7 @@ import polars as pl
 
 from emrlens.columns import as_lines
 from emrlens.exceptions import StoreError
+from emrlens.store.cluster import replicas
 from emrlens.store.cluster.connection import PASSING, Connection, pauses, reason_in
 
 REQUEST_BYTES = 5_000_000
@@ -21,8 +22,20 @@ def send(connection: Connection, items: pl.Series, *, also_fine: tuple[int, ...]
     is_large = pl.col("item").str.len_bytes() > REQUEST_BYTES
     refused: dict[int, str] = {}
     for _, some in rows.group_by(request, is_large.alias("alone"), maintain_order=True):
-        refused |= _send_until_taken(connection, some.select("place", "item"), (*_FINE, *also_fine))
+        refused |= _send_creating_indices(connection, some.select("place", "item"), (*_FINE, *also_fine))
     return refused
+
+
+def _send_creating_indices(connection: Connection, rows: pl.DataFrame, fine: tuple[int, ...]) -> dict[int, str]:
+    """The server creates a missing index by itself, unless its default replicas do not fit its zones."""
+    refused = _send_until_taken(connection, rows, fine)
+    if not (places := [place for place, why in refused.items() if replicas.zones_in(why)]):
+        return refused
+    without_index = rows.filter(pl.col("place").is_in(places))
+    for name in without_index["item"].str.extract('"_index":"([^"]+)"').unique():
+        replicas.create_index(connection, name)
+    others = {place: why for place, why in refused.items() if not replicas.zones_in(why)}
+    return others | _send_until_taken(connection, without_index, fine)
 
 
 def _send_until_taken(connection: Connection, rows: pl.DataFrame, fine: tuple[int, ...]) -> dict[int, str]:

@@ -9,6 +9,7 @@ from emrlens.parsers.headers import INNER
 from emrlens.query.numbers import as_number
 from emrlens.settings.store import Cluster
 from emrlens.store.cluster.connection import Connection, Json
+from emrlens.store.cluster.replicas import USUAL_REPLICAS, put_template
 from emrlens.store.origins import ORIGIN_FIELDS
 
 FORMAT = 2  # of commits. Those of format 1 have the shorter rows of a catalog of format 4
@@ -27,7 +28,6 @@ _ODD_CASE = "[\u017f\u0130\u1c80-\u1c88]"  # letters that lower-casing does not 
 _WORDS = {"type": "text", "analyzer": "words", "norms": False}
 _LONG, _FLAG = {"type": "long"}, {"type": "boolean"}
 _OF_A_TEMPLATE = ("index_patterns", "template", "priority", "version", "composed_of", "_meta")
-_SHARED = {"auto_expand_replicas": "0-1"}
 
 
 def events_of(cluster: Cluster) -> str:
@@ -73,7 +73,10 @@ def templates(cluster: Cluster) -> dict[str, Json]:
             "index_patterns": [f"{cluster.prefix}-{name}"],
             "priority": 200,
             "_meta": {"format": FORMAT, "shards": cluster.shards},
-            "template": {"settings": _SHARED | settings, "mappings": {"dynamic": False, "properties": properties}},
+            "template": {
+                "settings": {"index": USUAL_REPLICAS | settings},
+                "mappings": {"dynamic": False, "properties": properties},
+            },
         }
         for name, (settings, properties) in parts.items()
     }
@@ -82,9 +85,8 @@ def templates(cluster: Cluster) -> dict[str, Json]:
 def install_templates(connection: Connection) -> None:
     """One that is there stays as its owner has tuned it, but gains the fields that it lacks, as its indices do."""
     for name, template in templates(connection.cluster).items():
-        path = f"/_index_template/{name}"
-        if (answer := connection.ask("GET", path, allow=(404,))).get("status"):
-            connection.ask("PUT", path, template)
+        if (answer := connection.ask("GET", f"/_index_template/{name}", allow=(404,))).get("status"):
+            put_template(connection, name, template)
             continue
         present = answer["index_templates"][0]["index_template"]
         mapped = present.setdefault("template", {}).setdefault("mappings", {}).setdefault("properties", {})
@@ -92,7 +94,7 @@ def install_templates(connection: Connection) -> None:
         if lacking := {field: mapping for field, mapping in wanted.items() if field not in mapped}:
             connection.ask("PUT", f"/{template['index_patterns'][0]}/_mapping", {"properties": lacking}, allow=(404,))
             mapped |= lacking
-            connection.ask("PUT", path, {key: value for key, value in present.items() if key in _OF_A_TEMPLATE})
+            put_template(connection, name, {key: value for key, value in present.items() if key in _OF_A_TEMPLATE})
 
 
 def document_id(generation: pl.Expr, line: pl.Expr) -> pl.Expr:

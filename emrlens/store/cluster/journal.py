@@ -10,6 +10,7 @@ import uuid
 from base64 import b64decode, b64encode
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,7 +21,7 @@ from xxhash import xxh3_64_intdigest, xxh3_128_hexdigest
 
 from emrlens.exceptions import StoreError
 from emrlens.store import catalog
-from emrlens.store.cluster import bulk, paging
+from emrlens.store.cluster import bulk, paging, replicas
 from emrlens.store.cluster.connection import Connection, Json
 from emrlens.store.cluster.documents import FORMAT
 from emrlens.store.cluster.dsl import Query, all_of, among, between, spelt_out
@@ -94,9 +95,7 @@ class Journal:
         sequence = self.sequence + 1
         while True:
             document |= {"sequence": sequence, "lineage": self._lineage or token}
-            if not self.connection.ask(
-                "PUT", f"/{self.commits}/_create/{sequence}", document, allow=(409,), refresh="true"
-            ).get("status"):
+            if self._create(document):
                 break
             taken = self.connection.ask("GET", f"/{self.commits}/_doc/{sequence}", _source_includes="token,lineage")[
                 "_source"
@@ -149,6 +148,19 @@ class Journal:
         """Those whose events are all older. The last folded one stays, since it tells how far the catalog goes."""
         old = all_of(between("last_time", lt=before), between("sequence", lt=self._last_folded(True)))
         self.connection.ask("POST", f"/{self.commits}/_delete_by_query", {"query": spelt_out(old)}, conflicts="proceed")
+
+    def _create(self, commit: Json) -> bool:
+        """Returns False if its number is taken."""
+        path = f"/{self.commits}/_create/{commit['sequence']}"
+        put = partial(self.connection.ask, "PUT", path, commit, allow=(409,), refresh="true")
+        try:
+            answer = put()
+        except StoreError as error:
+            if not replicas.zones_in(str(error)):
+                raise
+            replicas.create_index(self.connection, self.commits)
+            answer = put()
+        return not answer.get("status")
 
     def _last_folded(self, among_these: Query) -> int:
         query = all_of(among_these, among("is_folded", [True]))

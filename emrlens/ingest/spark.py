@@ -5,6 +5,7 @@ retried, or run twice on speculation, doubles nothing.
 """
 
 import os
+import shutil
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -163,7 +164,8 @@ def _context() -> Iterator["SparkContext"]:
             settings.setIfMissing(f"spark.executorEnv.{name}", value)
         spark = SparkContext.getOrCreate(settings.setIfMissing("spark.ui.showConsoleProgress", "false"))
     except Exception as error:  # noqa: BLE001  # pyspark's own class differs among versions
-        raise EmrlensError(f"Spark did not start: {str(error).splitlines()[0]}") from None
+        reason = _missing_java() or str(error).partition("\n")[0]
+        raise EmrlensError(f"Spark did not start: {reason}") from None
     try:
         yield spark
     except Py4JError as error:
@@ -176,3 +178,13 @@ def _context() -> Iterator["SparkContext"]:
     finally:
         if is_own:
             spark.stop()
+
+
+def _missing_java() -> str | None:
+    """This is asked only once Spark has failed to start, since its own spark-env.sh may know where Java is."""
+    if home := os.environ.get("JAVA_HOME"):
+        is_there = shutil.which("java", path=os.path.join(home, "bin"))
+        return None if is_there else f"JAVA_HOME is {home}, which has no bin/java. Correct it, or unset it."
+    if shutil.which("java"):
+        return None
+    return "it needs Java, and none was found. Install Java 17 or later, set JAVA_HOME, or leave out --engine spark."

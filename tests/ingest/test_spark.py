@@ -4,6 +4,7 @@ import gzip
 import io
 import os
 import pickle
+import shutil
 import sys
 import zipfile
 from contextlib import suppress
@@ -124,3 +125,18 @@ def test_the_command_starts_its_own_spark(java, logs):
         run("mapreduce", "words", write(logs / "a.log", "a b a\n"), "--engine", "spark", env=environment).stdout
         == "a\t2\nb\t1\n"
     )
+
+
+@pytest.mark.parametrize("command", ["ingest", "mapreduce words"])
+@pytest.mark.parametrize(
+    ("java_home", "said"), [("", "it needs Java"), ("/nowhere", "/nowhere, which has no bin/java")]
+)
+def test_a_missing_java_is_named(logs, tmp_path, command, java_home, said):
+    pytest.importorskip("pyspark")
+    (tools := tmp_path / "bin").mkdir()
+    for name in ("bash", "dirname"):
+        (tools / name).symlink_to(shutil.which(name))
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("PYSPARK_")}
+    environment |= {"PATH": str(tools), "JAVA_HOME": java_home}
+    result = run(*command.split(), write(logs / "a.log", "a\n"), "--engine", "spark", env=environment)
+    assert (result.returncode, said in result.stderr.splitlines()[-1]) == (2, True), result.stderr

@@ -1,6 +1,7 @@
 import os
 import uuid
-from contextlib import nullcontext
+from contextlib import ExitStack
+from tempfile import mkdtemp
 
 import pytest
 import search_server
@@ -8,6 +9,8 @@ from helpers import always_in_files, configure
 from hypothesis import HealthCheck, settings
 
 from emrlens import Lens
+
+_EMBEDDED = ("embedded", "in-files")
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -100,8 +103,8 @@ def watch(lens, logs):
 
 @pytest.fixture
 def lens(request, _own_home):
-    if request.node.get_closest_marker("every_store") and (cluster := request.getfixturevalue("_store")):
-        configure(Lens(), store=cluster)
+    if request.node.get_closest_marker("every_store"):
+        request.getfixturevalue("_store")(Lens())
     return Lens()
 
 
@@ -150,20 +153,38 @@ def search_cluster(cluster_server):
 
 @pytest.fixture
 def _store(request):
-    """Makes the `lens` of a test that is marked `every_store` use each in turn."""
-    if request.param in ("embedded", "in-files"):
-        with always_in_files() if request.param == "in-files" else nullcontext():
-            yield None
-    else:
-        with request.getfixturevalue(request.param).empty_store() as store:
-            yield store
+    """Gives a function that turns a Lens's home to an empty store, of each kind that `every_store` names in turn."""
+    server = None if request.param in _EMBEDDED else request.getfixturevalue(request.param)
+    with ExitStack() as stack:
+        if request.param == "in-files":
+            stack.enter_context(always_in_files())
+
+        def use_empty_store(lens):
+            if server:
+                configure(lens, store=stack.enter_context(server.empty_store()))
+
+        yield use_empty_store
+
+
+@pytest.fixture
+def new_lens(_store, tmp_path):
+    """Makes one more Lens with an empty store, for a test that is marked `every_store`."""
+
+    def make_lens():
+        _store(Lens(home := mkdtemp(dir=tmp_path)))
+        return Lens(home)
+
+    return make_lens
 
 
 def pytest_generate_tests(metafunc):
     if mark := metafunc.definition.get_closest_marker("every_store"):
         server = metafunc.config.getoption("--search-server")
-        stores = [server if name == "cluster" else name for name in mark.args or ("embedded", "in-files", "cluster")]
-        metafunc.fixturenames.append("_store")
+        stores = [server if name == "cluster" else name for name in mark.args or (*_EMBEDDED, "cluster")]
+        if set(stores) - set(_EMBEDDED) and not {"lens", "new_lens"} & set(metafunc.fixturenames):
+            raise pytest.UsageError(f"{metafunc.definition.nodeid} has no `lens`, so it would never use the cluster.")
+        if "_store" not in metafunc.fixturenames:
+            metafunc.fixturenames.append("_store")
         metafunc.parametrize("_store", stores, indirect=True)
 
 

@@ -2,11 +2,12 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,6 +19,8 @@ import yaml
 
 from emrlens import Lens
 from emrlens.events import BLANKS
+from emrlens.store import catalog
+from emrlens.store.segment import stored_segments
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -84,11 +87,26 @@ def run(*arguments, **options):
     return result
 
 
-def store_bytes(lens):
-    """Every file of the store as it lies on disk, and its Parquet files decoded."""
+def found_in_store(lens, *texts):
+    """Returns the texts that are in the store's files, as these lie on disk or once decoded.
+
+    A segment keeps a text's digits apart from the rest, where it has a 0 for each.
+    """
     files = [path for path in lens.home.rglob("*") if path.is_file()]
     decoded = [pl.read_parquet(path).write_ndjson().encode() for path in files if path.suffix == ".parquet"]
-    return b"".join([*map(Path.read_bytes, files), *decoded])
+    content = b"".join([*map(Path.read_bytes, files), *decoded])
+
+    def is_there(text):
+        shape, digits = re.sub(rb"[0-9]", b"0", text), re.sub(rb"[^0-9]", b"", text)
+        return text in content or (shape in content and digits in content)
+
+    return [text for text in texts if is_there(text.encode())]
+
+
+def segments_of(lens):
+    """The catalog knows them all. A small one has no files."""
+    with closing(catalog.open_to_read(lens.store.folder)) as sql:
+        return list(stored_segments(lens.store.folder, sql).values())
 
 
 def eventually(check, seconds=30):

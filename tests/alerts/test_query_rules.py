@@ -169,6 +169,7 @@ def test_a_changed_condition_starts_afresh_and_a_changed_severity_does_not(watch
     assert told(watch.after(1), "title") == ["r: 3 events in 1m, above 1"]
 
 
+@pytest.mark.every_store("embedded")
 @given(st.lists(st.tuples(st.integers(0, 40), st.sampled_from("abc"), st.integers(1, 5)), max_size=20), st.booleans())
 def test_a_windows_measure_equals_a_plain_count(tallies, distinct):
     for moment, measure in Window(10).measures(sorted(tallies), distinct=distinct):

@@ -1,7 +1,7 @@
 from datetime import UTC, datetime
 
 import pytest
-from helpers import append, configure, eventually, request, write
+from helpers import append, configure, eventually, request, run, write
 from rule_bench import told
 
 from emrlens import EmrlensError
@@ -9,23 +9,32 @@ from emrlens import EmrlensError
 USAGE = {"account": "^/([^/]+)/", "plans": {"small": "1000B"}, "accounts": "accounts.csv"}
 
 
-def test_an_account_hears_once_of_each_threshold_across_restarts(daemon, logs, mailbox):
+def test_an_account_hears_once_of_each_threshold_across_restarts(daemon, lens, logs, mailbox):
     write(
         daemon.home / "accounts.csv",
         "\ufeffAccount, Plan ,EMAIL,note\r\n\r\nacme,Small,ops@acme.example,x\r\nbolt,small,it@bolt.example\r\n",
     )
 
     def serve(size, mails):
+        before = lens.count()
         append(logs / "a.log", request("/acme/a", size, f"{datetime.now(UTC):%FT%T}"))
-        eventually(lambda: len(mailbox.messages) >= mails)
+        eventually(lambda: lens.count() > before and len(mailbox.messages) >= mails)
+
+    def stop_and_send_the_rest():
+        daemon.stop()
+        assert run("daemon", "--once").returncode == 0
 
     daemon.start(sources=[logs], usage=USAGE, notify={"mail": mailbox.settings})
     serve(799, 0), serve(1, 2)
     daemon.stop(), daemon.start()
-    serve(100, 2), serve(100, 4)
+    serve(100, 2)
+    stop_and_send_the_rest()
+    assert len(mailbox.messages) == 2
+    daemon.start()
+    serve(100, 4)
     daemon.stop(), daemon.start()
     serve(5000, 4)
-    daemon.stop()
+    stop_and_send_the_rest()
     own = [message for message in mailbox.messages if message["To"] == "ops@acme.example"]
     assert [message["Subject"].split(" of ")[0] for message in own] == ["acme has used 80%", "acme has used 100%"]
     assert sorted(mailbox.recipients) == ["data@example.com"] * 2 + ["ops@acme.example"] * 2

@@ -11,7 +11,7 @@ from collections import defaultdict
 from datetime import UTC, datetime
 
 import pytest
-from helpers import CORPUS, needs_corpus, non_blank_lines, store_bytes, stored, write
+from helpers import CORPUS, found_in_store, needs_corpus, non_blank_lines, stored, write
 
 from emrlens import Lens
 from emrlens.parsers.secrets import MASK
@@ -86,9 +86,8 @@ def test_secrets_planted_in_real_logs_are_nowhere_in_the_store(lens, logs):
         lines[chance.randrange(len(lines))] += " " + chance.choice(forms).format(secrets[-1])
         write(logs / str(len(secrets)) / path.stem, "\n".join(lines))
     lens.ingest(logs)
-    kept = store_bytes(lens)
     assert len(secrets) > 20
-    assert [secret for secret in secrets if secret.encode() in kept] == []
+    assert found_in_store(lens, *secrets) == []
 
 
 @pytest.mark.parametrize(

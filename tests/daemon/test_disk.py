@@ -12,7 +12,7 @@ import urllib.error
 import urllib.request
 
 import pytest
-from helpers import EMRLENS, append, eventually, free_port, numbered, run, stamp, texts, write
+from helpers import EMRLENS, append, eventually, free_port, numbered, run, segments_of, stamp, texts, write
 from prometheus_client.parser import text_string_to_metric_families
 
 from emrlens.sources import watching
@@ -79,8 +79,7 @@ def test_more_files_than_descriptors(daemon, lens, logs):
 
 
 def test_without_watches_it_rescans(daemon, lens, logs, tmp_path, monkeypatch):
-    write(tmp_path / "site/sitecustomize.py", "import watchdog.observers.inotify_c as c, ctypes, errno\nc.inotify_add_watch = lambda *_: ctypes.set_errno(errno.ENOSPC) * 0 - 1\n")  # fmt: skip
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
+    start_with("import watchdog.observers.inotify_c as c, ctypes, errno\nc.inotify_add_watch = lambda *_: ctypes.set_errno(errno.ENOSPC) * 0 - 1\n", tmp_path, monkeypatch)  # fmt: skip
     daemon.start(sources=[logs])
     write(logs / "a/b.log", numbered(2))
     eventually(lambda: lens.count() == 2, 10)
@@ -206,8 +205,9 @@ def test_it_compacts_and_prunes_by_itself(daemon, lens, logs):
         append(logs / "a.log", f"{stamp()} INFO row {number}\n")
         lens.ingest(logs)
     lens.ingest(write(logs / "old.log", numbered(5, 100)))
+    assert (len(segments_of(lens)), lens.count()) == (13, 17)
     daemon.start(sources=[logs], retention={"older_than": "30d"})
-    eventually(lambda: len(list(lens.home.glob("store/segments/*"))) <= 4)
+    eventually(lambda: len(segments_of(lens)) == 2)  # The newest is left as it is.
     has_rows(lens, 12)
 
 

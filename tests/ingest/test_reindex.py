@@ -12,12 +12,12 @@ from helpers import (
     comparable,
     configure,
     eventually,
+    found_in_store,
     ingested,
     numbered,
     request,
     run,
     stamp,
-    store_bytes,
     stored,
     texts,
     write,
@@ -99,7 +99,7 @@ def test_a_secret_leaves_every_file_of_the_store(lens, logs):
     assert run("daemon", "--once").returncode == 0
     assert "hunterhunter" in lens.alerts().history()[0].message["text"]
     assert lens.reindex().problems == []
-    assert b"hunterhunter" not in store_bytes(lens)
+    assert not found_in_store(lens, "hunterhunter")
     assert (lens.count("password=***"), len(lens.alerts().history())) == (3, 3)
 
 

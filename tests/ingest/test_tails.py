@@ -7,7 +7,6 @@ from helpers import append, comparable, ingested, numbered, write
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from emrlens import Lens
 from emrlens.dialects import Dialects
 from emrlens.ingest import identity, tails
 from emrlens.ingest.following.intake import Intake
@@ -15,6 +14,7 @@ from emrlens.ingest.run import Options
 from emrlens.sources.aws import Aws
 from emrlens.sources.listing import list_files
 from emrlens.sources.selection import Selection
+from emrlens.store import upkeep
 
 pytestmark = pytest.mark.every_store
 
@@ -23,6 +23,24 @@ PIECES = [numbered(3), numbered(90, 7), "java.io.IOException: no\n", "\tat a.B.c
 
 def take(intake, logs):
     assert intake.take(list(list_files([str(logs)])), Options(Dialects(), 1, Selection(), Aws())).problems == []
+
+
+def check_following(lens, folder, rounds):
+    logs = folder / "logs"
+    intake = Intake(lens.store, lambda: None)
+    for number, steps in enumerate([[numbered(100)], *rounds]):
+        for step in steps:
+            if step == "rename":
+                (logs / "a.log").rename(logs / f"a.log.{number}")
+            if step in ("rename", "truncate"):
+                write(logs / "a.log", numbered(100, number * (step == "rename")))
+            elif step == "compact":
+                lens.store.compact()
+            else:
+                append(logs / "a.log", step)
+        take(intake, logs)
+        plain = ingested(folder / "ingested", logs)
+    assert comparable(lens) == comparable(plain)
 
 
 def test_a_growing_file_is_not_read_again_from_its_start(lens, logs):
@@ -36,22 +54,15 @@ def test_a_growing_file_is_not_read_again_from_its_start(lens, logs):
     assert lens.count() == 3000
 
 
+def test_following_a_log_that_is_cut_rotated_and_emptied(lens, tmp_path):
+    rounds = [["cut "], [*PIECES[2:4]], [PIECES[3], "rename"], ["é\r\n", "\n"], ["truncate"], [PIECES[1]]]
+    check_following(lens, tmp_path, rounds)
+
+
+@pytest.mark.every_store("embedded", "in-files")
 @settings(max_examples=25)
 @given(st.lists(st.lists(st.sampled_from([*PIECES, *PIECES, "truncate", "rename", "compact"]), max_size=4), max_size=9))
-def test_following_equals_ingesting_at_the_same_moments(rounds):
+def test_following_equals_ingesting_at_the_same_moments(new_lens, monkeypatch, rounds):
+    monkeypatch.setattr(upkeep, "_FEWEST_MERGED", 2)  # Otherwise these few commits would never be compacted.
     with TemporaryDirectory() as folder:
-        logs, lens = Path(folder, "logs"), Lens(f"{folder}/followed")
-        intake = Intake(lens.store, lambda: None)
-        for number, steps in enumerate([[numbered(100)], *rounds]):
-            for step in steps:
-                if step == "rename":
-                    (logs / "a.log").rename(logs / f"a.log.{number}")
-                if step in ("rename", "truncate"):
-                    write(logs / "a.log", numbered(100, number * (step == "rename")))
-                elif step == "compact":
-                    lens.store.compact()
-                else:
-                    append(logs / "a.log", step)
-            take(intake, logs)
-            plain = ingested(f"{folder}/ingested", logs)
-        assert comparable(lens) == comparable(plain)
+        check_following(new_lens(), Path(folder), rounds)

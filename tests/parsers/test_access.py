@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from helpers import append, at, events_of, ingested, request, store_bytes, stored, write
+from helpers import append, at, events_of, found_in_store, ingested, request, stored, write
 
 from emrlens.parsers.access import FORMATS, json_objects, w3c
 
@@ -69,7 +69,7 @@ def test_a_secret_in_a_url_is_masked_in_every_field(tmp_path, logs):
     write(logs / "b.log", w3c.SAMPLE.replace("v=2", "Signature=hunter2hunter2"))
     lens = ingested(tmp_path / "home", logs)
     assert lens.usage()["bytes"].sum() == 5220
-    assert b"hunter2" not in store_bytes(lens)
+    assert not found_in_store(lens, "hunter2")
 
 
 def test_what_a_client_writes_is_no_error_and_no_origin(tmp_path, logs):

@@ -2,7 +2,7 @@ import json
 
 import history_files as files
 import pytest
-from helpers import at, events_of, run, store_bytes, stored, texts, write
+from helpers import at, events_of, found_in_store, run, stored, texts, write
 from history_files import ATTEMPT, JOB, SPARK, TRACE, jhist, json_lines
 
 APPLICATION = "application_1740801000000_0007"
@@ -76,7 +76,7 @@ def test_settings_are_fields_and_their_secrets_are_masked(lens, logs):
     [setting] = lens.search(f"application:{APPLICATION} fields.setting:mapreduce.job.name").to_dicts()
     assert (json.loads(setting["fields"])["value"], setting["time"]) == ("a & b", at("2025-03-01T04:00:12.500"))
     assert lens.count("fields.record:EnvironmentUpdate fields:4g") == 1
-    assert b"hunter22" not in store_bytes(lens)
+    assert not found_in_store(lens, "hunter22")
 
 
 def test_binary_history_cut_short_keeps_its_whole_records(lens, logs):

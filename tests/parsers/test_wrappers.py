@@ -6,7 +6,7 @@ from unittest.mock import patch
 
 import polars as pl
 import pytest
-from helpers import at, configure, events_of, ingested, non_blank_lines, store_bytes, stored, write
+from helpers import at, configure, events_of, found_in_store, ingested, non_blank_lines, stored, write
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from wrapped_logs import DERIVED, SPARK_LOG, cri, docker, in_parts, wrapped, wrapped_line
@@ -282,7 +282,7 @@ def test_no_part_of_a_secret_is_stored_while_its_file_grows(tmp_path, runtime, l
         lens.ingest(write(tmp_path / "app.log", text[:length]))
         assert b"Zq" not in (shown := stored(lens).write_ndjson().encode())
         assert b"ntdX" not in shown
-    assert b"ntdX" not in store_bytes(lens)
+    assert not found_in_store(lens, "ntdX")
     [event] = stored(lens).to_dicts()
     assert values(events_of(event["text"] + "\n"), "text", "message") == values([event], "text", "message")
 

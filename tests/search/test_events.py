@@ -109,14 +109,13 @@ def test_lines_with_and_without_ids_are_found_in_their_order(lens, logs):
 WORDS = ["a1", "a2", "10", "01", "1", "é", "B", "b.1", "-"]
 
 
-@pytest.fixture(scope="module")
-def varied(tmp_path_factory):
-    folder, chance = tmp_path_factory.mktemp("varied"), random.Random(1)
-    lens = Lens(folder / "home")
+@pytest.fixture
+def varied(lens, logs):
+    chance = random.Random(1)
     for name in "ab":
         lines = (f"25/03/01 04:00:07 {chance.choice(['INFO', 'WARN'])} A: {' '.join(chance.choices(WORDS, k=3))}\n" for _ in range(150))  # fmt: skip
         with always_in_files() if name == "a" else nullcontext():
-            lens.ingest(write(folder / name, "".join(lines)))
+            lens.ingest(write(logs / name, "".join(lines)))
     return lens, stored(lens).to_dicts()
 
 

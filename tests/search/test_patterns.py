@@ -33,14 +33,14 @@ def test_values_are_masked_and_the_id_finds_the_events(lens, logs):
     assert lens.patterns(rare=True, limit=1)["count"].to_list() == [6]
 
 
-def test_order_changes_nothing_and_old_ids_still_resolve(tmp_path, logs):
+def test_order_changes_nothing_and_old_ids_still_resolve(lens, tmp_path, logs):
     files = [
         write(logs / f"{n}.log", lines("Loaded the shop in {1} at last", [n]) + lines("step {0} done", [n]))
         for n in range(6)
     ]
     whole = ingested(tmp_path / "whole", logs).patterns()
     random.Random(3).shuffle(files)
-    lens = ingested(tmp_path / "apart", files[0])
+    lens.ingest(files[0])
     old = lens.search("Loaded")["pattern"][0]
     for file in files[1:]:
         lens.ingest(file)

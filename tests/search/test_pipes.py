@@ -1,10 +1,8 @@
 import math
 import statistics
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pytest
-from helpers import at, configure, ingested, request, write
+from helpers import at, configure, request, write
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -80,9 +78,8 @@ def test_mistakes(lens, query, said):
 
 @settings(max_examples=15)
 @given(st.lists(st.integers(0, 30), min_size=1, max_size=40), st.integers(0, 100))
-def test_measures_are_exact(sizes, percent):
-    with TemporaryDirectory() as folder:
-        lens = ingested(f"{folder}/home", write(Path(folder, "a.log"), "".join(request(size=size) for size in sizes)))
-        found = lens.search(f"* | stats sum(bytes), mean(bytes), distinct(bytes), p{percent}(bytes)").row(0)
+def test_measures_are_exact(new_lens, logs, sizes, percent):
+    (lens := new_lens()).ingest(write(logs / "a.log", "".join(request(size=size) for size in sizes)))
+    found = lens.search(f"* | stats sum(bytes), mean(bytes), distinct(bytes), p{percent}(bytes)").row(0)
     rank = max(1, math.ceil(percent * len(sizes) / 100))
     assert found == pytest.approx((sum(sizes), statistics.mean(sizes), len(set(sizes)), sorted(sizes)[rank - 1]))

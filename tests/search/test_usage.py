@@ -87,6 +87,7 @@ def test_a_table_in_postgresql_stays_right_when_repeated_and_after_late_logs(cdn
         assert (refused.returncode, "wrong-word" in refused.stderr) == (2, False)
 
 
+@pytest.mark.every_store("embedded")
 def test_the_worked_example(tmp_path):
     example = ROOT / "examples/cdn-billing"
     assert run("--config", example / "emrlens.yaml", "ingest", example / "logs").returncode == 0

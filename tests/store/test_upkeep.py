@@ -1,13 +1,11 @@
 import gzip
-from contextlib import closing
 from unittest.mock import patch
 
 import pytest
-from helpers import append, comparable, ingested, run, store_bytes, texts, write
+from helpers import append, comparable, found_in_store, ingested, run, segments_of, texts, write
 
 from emrlens.query.filters import EVERYTHING
-from emrlens.store import catalog, rewriting
-from emrlens.store.segment import stored_segments
+from emrlens.store import rewriting
 
 
 def day(number, count=1):
@@ -21,8 +19,7 @@ pytestmark = pytest.mark.every_store("embedded", "in-files")
 
 def segments(lens):
     """Each of the files is one's."""
-    with closing(catalog.open_to_read(lens.store.folder)) as sql:
-        found = list(stored_segments(lens.store.folder, sql).values())
+    found = segments_of(lens)
     assert set(lens.home.glob("store/segments/*")) == {file for segment in found for file in segment.files}
     return found
 
@@ -101,7 +98,7 @@ def test_prune_needs_a_limit_and_takes_that_of_the_settings(lens, logs):
 
 
 def test_pruned_text_is_in_no_file_of_the_store(lens, logs):
-    lens.ingest(write(logs / "a.log", day(1, 200).replace("row", "forgotten")))
-    assert b"forgotten" in store_bytes(lens)
+    lens.ingest(write(logs / "a.log", day(1, 200).replace("row", "for9otten")))
+    assert found_in_store(lens, "for9otten")
     lens.prune(older_than="1d")
-    assert b"forgotten" not in store_bytes(lens)
+    assert not found_in_store(lens, "for9otten")

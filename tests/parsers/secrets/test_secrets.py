@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 import polars as pl
 import pytest
-from helpers import append, events_of, store_bytes, texts, write
+from helpers import append, events_of, found_in_store, texts, write
 from hypothesis import given, note, settings
 from hypothesis import strategies as st
 
@@ -164,7 +164,7 @@ def test_a_secret_cut_off_by_the_end_of_the_file_is_never_stored(lens, logs):
     wholes = [written(form) + "\n" for form in forms]
     ingested_texts(lens, logs, [whole[: whole.index(RANDOM) + 12] for whole in wholes])
     assert ingested_texts(lens, logs, wholes) == list(map(masked, forms))
-    assert RANDOM[:8].encode() not in store_bytes(lens)
+    assert not found_in_store(lens, RANDOM[:8])
 
 
 def test_a_secret_of_several_lines_is_masked_while_the_file_grows(lens, logs):
@@ -173,7 +173,7 @@ def test_a_secret_of_several_lines_is_masked_while_the_file_grows(lens, logs):
     for count in range(1, max(map(len, lines)) + 1):
         stored = ingested_texts(lens, logs, ["\n".join(its_lines[:count]) + "\n" for its_lines in lines])
     assert stored == list(map(masked, forms))
-    assert not re.search(rb"swordfish|hunter2", store_bytes(lens))
+    assert not found_in_store(lens, "swordfish", "hunter2")
 
 
 def test_a_long_list_of_settings_is_not_cut_between_a_name_and_its_value():
@@ -192,8 +192,8 @@ def test_the_digits_of_a_secret_are_not_stored_either(lens, logs):
     append(logs / "app.log", "password=73915528460173\nport=82604417395521\n")
     lens.ingest(logs)
     assert texts(lens) == ["password=***", "port=82604417395521"]
-    assert b"82604417395521" in store_bytes(lens)
-    assert b"73915528460173" not in store_bytes(lens)
+    assert found_in_store(lens, "82604417395521")
+    assert not found_in_store(lens, "73915528460173")
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ from helpers import at, write
 
 from emrlens import QueryError
 
-pytestmark = pytest.mark.every_store("embedded", "in-files", "opensearch", "elasticsearch")
+pytestmark = pytest.mark.every_store
 
 
 @pytest.fixture(autouse=True)

@@ -124,7 +124,9 @@ def says_it_is_opensearch(cluster: Cluster) -> bool:
         return False
     if answer.status_code == 403 and "es:ESHttp" in answer.text:
         raise StoreError(f"the store at {location} wants requests that are signed for AWS: give aws_region")
-    # Its security plugin refuses this page, in these words, to a user who may only use indices.
+    # Each server refuses this page, in its own words, to a user who may only use indices.
+    if "action [cluster:monitor/main] is unauthorized" in answer.text:
+        return False
     if "no permissions for [cluster:monitor/main]" in answer.text:
         return True
     if "opensearch" in (answer.text + answer.headers.get("x-opensearch-version", "")).lower():

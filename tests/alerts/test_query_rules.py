@@ -172,7 +172,9 @@ def test_a_changed_condition_starts_afresh_and_a_changed_severity_does_not(watch
 @pytest.mark.every_store("embedded")
 @given(st.lists(st.tuples(st.integers(0, 40), st.sampled_from("abc"), st.integers(1, 5)), max_size=20), st.booleans())
 def test_a_windows_measure_equals_a_plain_count(tallies, distinct):
-    for moment, measure in Window(10).measures(sorted(tallies), distinct=distinct):
+    measures = dict(Window(10).measures(sorted(tallies), distinct=distinct))
+    assert set(measures) == {time + delay for time, _, _ in tallies for delay in (0, 10)}
+    for moment, measure in measures.items():
         inside = [it for it in tallies if moment - 10 < it[0] <= moment]
         assert measure == (len({it[1] for it in inside}) if distinct else sum(it[2] for it in inside))
 

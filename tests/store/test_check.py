@@ -81,9 +81,11 @@ def test_a_damaged_catalog_is_salvaged_or_begun_again_and_nothing_is_deleted(len
     with path.open("r+b") as file:
         file.seek((pages[0] - 1) * 4096)
         file.write(b"\xff" * 4096)
+    damaged = path.read_bytes()
     assert table or "Run: emrlens check" in run("search").stderr
     assert "catalog.sqlite is damaged" in run("check").stdout
     assert segments <= {it.name for it in lens.home.rglob("*.parquet")}
+    assert [kept.read_bytes() for kept in lens.home.glob("store/damaged/*/catalog.sqlite")] == [damaged]
     if not table:  # so it knows no paths
         lens.ingest(logs)
     assert (comparable(lens), lens.check()) == (stored, ([], [], []))

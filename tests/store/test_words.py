@@ -23,3 +23,8 @@ def test_no_match_of_a_regex_is_ruled_out(regex, texts):
     assert words == of_inner
     texts = pl.Series(texts)
     assert texts.filter(texts.str.contains(regex)).str.contains_any(words).all()
+
+
+def test_a_regex_is_narrowed_by_a_word_of_each_alternative():
+    query = maybe_matching("text", r"Lost \d+|(?:Killed|Preempted) by")
+    assert re.findall(r'"text": "([^"]*)"', json.dumps(query)) == ["*killed*", "*lost*", "*preempted*"]

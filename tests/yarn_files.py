@@ -4,7 +4,22 @@ import hashlib
 import struct
 import zlib
 
+from lzallright import LZOCompressor
+
 TFILE_MAGIC = bytes.fromhex("d111d36891b5d7b639df414092bae150")
+
+
+def lzo(data, block=100_000, piece=60_000):
+    """Hadoop's framing. A large write is one block of several pieces, and a flush can add an empty block."""
+    stored = b""
+    for start in range(0, len(data), block):
+        text = data[start : start + block]
+        pieces = [LZOCompressor().compress(text[at : at + piece]) for at in range(0, len(text), piece)]
+        stored += struct.pack(">I", len(text)) + b"".join(struct.pack(">I", len(one)) + one for one in pieces)
+    return stored + bytes(4)
+
+
+PACKERS = {"gz": zlib.compress, "lzo": lzo}
 
 
 def _utf(text):
@@ -25,7 +40,7 @@ def _record(key, value, chunk):
 
 
 def tfile(containers, codec="gz", block=256 * 1024, chunk=1 << 20):
-    pack = zlib.compress if codec == "gz" else bytes
+    pack = PACKERS.get(codec, bytes)
     blocks = [_record("VERSION", b"\0\0\0\1", chunk) + _record("APPLICATION_OWNER", _utf("hadoop"), chunk)]
     for container, logs in containers.items():
         blocks += [b""] * (len(blocks[-1]) >= block)
@@ -71,7 +86,7 @@ def ifile(application, *cycles, codec="gz"):
         for container, logs in containers.items():
             listed += [container, []]
             for name, log in logs.items():
-                stored = zlib.compress(log) if codec == "gz" else log
+                stored = PACKERS.get(codec, bytes)(log)
                 entry = {"fileCompressedSize": len(stored), "fileSize": len(log), "startIndex": len(file)}
                 listed[-1].append(entry | {"containerId": container, "fileName": name})
                 file += stored

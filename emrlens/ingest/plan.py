@@ -13,6 +13,7 @@ from emrlens.store.protocol import Sink, Update
 
 # Costs are bytes of text. A compressed file's is a guess from its name, which only balances the tasks.
 _COMPRESSION_RATIO = 11
+_COMPRESSED = (".gz", ".bz2", ".xz", ".zst", ".zstd", ".lz4", ".snappy", ".lzf", ".lzo")
 _FILE_COST = 5_000
 SMALLEST_TASK = 20_000_000
 LARGEST_TASK = 120_000_000
@@ -46,7 +47,7 @@ class Result:
 
 
 def cost_of(file: LogFile) -> int:
-    is_compressed = file.path.lower().endswith((".gz", ".bz2", ".xz", ".zst", ".zstd", ".lz4", ".snappy", ".lzf"))
+    is_compressed = file.path.lower().endswith(_COMPRESSED)
     return _FILE_COST + file.size * (_COMPRESSION_RATIO if is_compressed else 1)
 
 

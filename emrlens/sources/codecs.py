@@ -14,7 +14,8 @@ from isal import igzip_lib
 
 from emrlens.exceptions import BombError, CorruptError, UnreadableError
 from emrlens.sources.cursor import READ_BYTES, blocks_of
-from emrlens.sources.spark_codecs import FRAMINGS
+from emrlens.sources.lzo import LZOP_MAGIC, read_lzop_member
+from emrlens.sources.spark_codecs import SPARK_FRAMINGS, Framing
 
 if sys.version_info >= (3, 14):
     from compression import zstd as zstd
@@ -48,6 +49,7 @@ _CODECS = (
     _Codec("xz", re.compile(rb"\xfd7zXZ\0"), partial(lzma.LZMADecompressor, memlimit=_XZ_MEMORY_BYTES)),
     _Codec("zstd", re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18"), zstd.ZstdDecompressor),
 )
+FRAMINGS = (*SPARK_FRAMINGS, Framing("LZO", (LZOP_MAGIC,), read_lzop_member))
 CODEC_ERRORS = (cast(type[Exception], igzip_lib.IsalError), OSError, lzma.LZMAError, zstd.ZstdError)
 
 

@@ -15,7 +15,7 @@ _LZ4_MAGIC, _LZ4_STORED, _LZ4_SEED, _LZ4_CHECKED_BITS = b"LZ4Block", 0x10, 0x974
 _SNAPPY_MAGIC = b"\x82SNAPPY\0"
 
 
-def _lz4_block(data: Cursor) -> bytes:
+def _lz4_block(data: Cursor) -> Iterator[bytes]:
     import cramjam
 
     magic, token, stored, length, checksum = struct.unpack("<8sBIII", data.take(21))
@@ -26,32 +26,33 @@ def _lz4_block(data: Cursor) -> bytes:
         block = bytes(cramjam.lz4.decompress_block(block, output_len=length))
     if length and xxh32_intdigest(block, _LZ4_SEED) & _LZ4_CHECKED_BITS != checksum:
         raise ValueError("a checksum does not match")
-    return block
+    yield block
 
 
-def _snappy_block(data: Cursor) -> bytes:
+def _snappy_block(data: Cursor) -> Iterator[bytes]:
     import cramjam
 
     if (size := data.take(4)) == _SNAPPY_MAGIC[:4]:
         data.take(12)  # the rest of a header, and two version numbers
-        return b""
+        return
     stored = int.from_bytes(size)
     most = min(_LARGEST_BLOCK, stored * _SNAPPY_MOST_GROWTH)
     if stored > _LARGEST_BLOCK or cramjam.snappy.decompress_raw_len(block := data.take(stored)) > most:
         raise ValueError("a block is too long")
-    return bytes(cramjam.snappy.decompress_raw(block))
+    yield bytes(cramjam.snappy.decompress_raw(block))
 
 
-def _lzf_block(data: Cursor) -> bytes:
+def _lzf_block(data: Cursor) -> Iterator[bytes]:
     magic, is_compressed, stored = struct.unpack(">2sBH", data.take(5))
     if magic != b"ZV" or is_compressed > 1:
         raise ValueError("no block starts here")
     if not is_compressed:
-        return data.take(stored)
+        yield data.take(stored)
+        return
     length = data.integer(2, signed=False)
     if len(block := _lzf_expanded(data.take(stored))) != length:
         raise ValueError("a block has the wrong length")
-    return block
+    yield block
 
 
 def _lzf_expanded(packed: bytes) -> bytes:
@@ -78,7 +79,7 @@ def _lzf_expanded(packed: bytes) -> bytes:
 class Framing(NamedTuple):
     name: str
     magic: tuple[bytes, ...]
-    next_block: Callable[[Cursor], bytes]
+    read_next: Callable[[Cursor], Iterator[bytes]]  # It reads one block, or one of several joined files.
 
     def decoded(self, reads: Iterator[bytes]) -> Iterator[bytes]:
         import cramjam
@@ -86,13 +87,12 @@ class Framing(NamedTuple):
         data = Cursor(reads, f"{self.name} data")
         try:
             while data.peek():
-                if block := self.next_block(data):
-                    yield block
+                yield from filter(None, self.read_next(data))
         except (ValueError, IndexError, cramjam.DecompressionError) as error:
             raise CorruptError(f"corrupt {self.name} data ({error})") from None
 
 
-FRAMINGS = (
+SPARK_FRAMINGS = (
     Framing("lz4", (_LZ4_MAGIC,), _lz4_block),
     Framing("snappy", (_SNAPPY_MAGIC,), _snappy_block),
     Framing("lzf", (b"ZV\0", b"ZV\1"), _lzf_block),

@@ -19,8 +19,8 @@ _BINARY_SHARE, _BINARY_COUNT = 0.03, 3
 # These can start with enough text to pass for it.
 _BINARY_FORMATS = {
     "a jar or a document": rb"PK\x03\x04",
-    "compressed with LZO, or in LZ4's frame format": rb"\x04\x22\x4d\x18|\x89LZO",
-    "compressed twice; unpack it once": rb"\x1f\x8b\x08",
+    "compressed in LZ4's frame format": rb"\x04\x22\x4d\x18",
+    "compressed twice; unpack it once": rb"\x1f\x8b\x08|\x89LZO",
     "a data file": rb"PAR1\x15|SEQ\x06|Obj\x01|SQLite format 3\0|%PDF-|\x7fELF|\x89PNG",
 }
 _BINARY_FORMAT = re.compile(b"|".join(b"(%b)" % magic for magic in _BINARY_FORMATS.values()), re.DOTALL)

@@ -3,7 +3,7 @@ import gzip
 import pytest
 from archive_files import tarred, zipped
 from helpers import comparable, ingested, numbered, run, stored, texts, write
-from yarn_files import TFILE_MAGIC, dump, ifile, tfile
+from yarn_files import dump, ifile, tfile
 
 from emrlens import Lens
 
@@ -19,6 +19,8 @@ FORMATS = {
     "plain tfile": tfile(LOGS, "none"),
     "ifile": ifile(APPLICATION, {ONE: LOGS[ONE]}, {TWO: LOGS[TWO]}),
     "plain ifile": ifile(APPLICATION, LOGS, codec="none"),
+    "lzo tfile": tfile(LOGS, "lzo", chunk=1000, block=100),
+    "lzo ifile": ifile(APPLICATION, LOGS, codec="lzo"),
     "gzipped ifile": gzip.compress(ifile(APPLICATION, LOGS)),
     **{f"dump {version}": dump(LOGS, version) for version in ("2.4", "2.7", "3.3")},
 }
@@ -78,7 +80,7 @@ def test_a_dump_keeps_the_lines_around_its_logs(lens, logs):
     assert stored(lens, "NOT container:*").select("line", "text").rows() == [(1, "INFO RMProxy: Connecting"), (text.count(b"\n"), "Can not find the rest")]  # fmt: skip
 
 
-@pytest.mark.parametrize("name", ["tfile", "plain tfile", "dump 3.3", "dump 2.7"])
+@pytest.mark.parametrize("name", ["tfile", "plain tfile", "lzo tfile", "dump 3.3", "dump 2.7"])
 def test_a_file_cut_short_is_completed_later(lens, logs, plain, name):
     whole = FORMATS[name]
     problems = lens.ingest(write(logs / "worker-1_8041", whole[: len(whole) // 2])).problems
@@ -89,8 +91,9 @@ def test_a_file_cut_short_is_completed_later(lens, logs, plain, name):
     assert comparable(lens) == plain[1]
 
 
-def test_a_damaged_block_loses_no_other(lens, logs):
-    damaged = bytearray(tfile(LOGS, block=100))
+@pytest.mark.parametrize("codec", ["gz", "lzo"])
+def test_a_damaged_block_loses_no_other(lens, logs, codec):
+    damaged = bytearray(tfile(LOGS, codec, block=100))
     damaged[300:340] = bytes(range(40))
     assert "corrupt" in lens.ingest(write(logs / "node", damaged)).problems[0].reason
     assert texts(lens, f"container:{TWO} log:syslog") == numbered(3).splitlines()
@@ -116,11 +119,9 @@ def test_text_that_only_starts_like_an_ifile_is_text(lens, logs):
     )
 
 
-@pytest.mark.parametrize("content", [TFILE_MAGIC + b"\0\0\1\0" + bytes(range(99)), ifile(APPLICATION, LOGS, codec="lzo")], ids=["tfile", "ifile"])  # fmt: skip
-def test_lzo_is_refused_with_advice(lens, logs, content):
-    [problem] = lens.ingest(write(logs / "node", content)).problems
-    assert "LZO" in problem.reason
-    assert "`yarn logs`" in problem.reason
+def test_an_unknown_compression_is_named(lens, logs):
+    [problem] = lens.ingest(write(logs / "node", ifile(APPLICATION, LOGS, codec="brotli"))).problems
+    assert ("unknown compression 'brotli'" in problem.reason, lens.count()) == (True, 0)
 
 
 @pytest.mark.parametrize("pack", [zipped, tarred, lambda files: gzip.compress(tarred(files)), lambda files: zipped({"in.tar": tarred(files)})])  # fmt: skip

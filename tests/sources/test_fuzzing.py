@@ -3,6 +3,7 @@
 import gzip
 import random
 import tracemalloc
+from pathlib import Path
 
 import history_files
 import pytest
@@ -21,9 +22,13 @@ from emrlens.sources.text import text_blocks
 LOGS = {f"container_1740801000000_0007_01_00000{n}": {"stderr": numbered(2).encode(), "stdout": b""} for n in (1, 2)}
 EVENTS = history_files.json_lines(history_files.SPARK)
 SAMPLES = {
-    **{f"tfile {codec}": tfile(LOGS, codec, block=50, chunk=90) for codec in ("gz", "none")},
-    **{f"ifile {codec}": ifile("application_1740801000000_0007", LOGS, LOGS, codec=codec) for codec in ("gz", "none")},
+    **{f"tfile {codec}": tfile(LOGS, codec, block=50, chunk=90) for codec in ("gz", "lzo", "none")},
+    **{
+        f"ifile {codec}": ifile("application_1740801000000_0007", LOGS, LOGS, codec=codec)
+        for codec in ("gz", "lzo", "none")
+    },
     **{codec: getattr(history_files, codec)(EVENTS) for codec in ("lz4", "snappy", "lzf", "zstd")},
+    "lzop": Path(__file__).with_name("lzo").joinpath("joined.lzo").read_bytes(),
     "dump": dump(LOGS, "3.3"),
     "jhist": history_files.jhist(history_files.MAPREDUCE * 3, binary=True),
     "zip": zipped({"a": EVENTS, "b/c": b"c"}),

@@ -15,11 +15,12 @@ from emrlens.events import APPLICATION_ID, CONTAINER_ID
 from emrlens.exceptions import CorruptError, UnreadableError
 from emrlens.sources.bundles import java_objects
 from emrlens.sources.bundles.java_objects import ITEMS
-from emrlens.sources.bundles.parts import USE_YARN_LOGS, Opened, container_log
+from emrlens.sources.bundles.parts import Opened, container_log
 from emrlens.sources.codecs import ANY_EXPANSION_BYTES
 from emrlens.sources.cursor import READ_BYTES, Cursor, blocks_of
 from emrlens.sources.held import HeldFile
 from emrlens.sources.inflating import inflated
+from emrlens.sources.lzo import read_hadoop_stream
 
 MAX_INDEX_BYTES = 64_000_000  # room for some 300,000 logs
 _MARK_BYTES, _LENGTH_BYTES = 32, 4
@@ -55,17 +56,24 @@ def unpack(bundle: Opened) -> Iterator[HeldFile]:
             return
         index, end = found
         codec, node, entries = _entries(index, end)
-        if codec not in ("none", "gz"):
-            raise UnreadableError(USE_YARN_LOGS)
+        if codec not in ("none", "gz", "lzo"):
+            raise UnreadableError(f"an aggregated log with the unknown compression {codec[:20]!r}")
         for entry in entries:
             file.seek(entry.start)
             log = container_log(whole, entry.container, entry.name, node)
             if codec == "gz" and entry.stored <= _NO_BOMB_BYTES:  # so whichever process maps it can inflate it
                 yield replace(log, content=file.read(entry.stored), size=entry.size, is_zlib=True)
             else:
-                yield log.filled(inflated(file) if codec == "gz" else Cursor(blocks_of(file)).blocks(entry.stored))
+                yield log.filled(_content(file, codec, entry.stored))
     if end < size:
         raise UnreadableError("an aggregated log whose last cycle is unfinished; the earlier cycles are kept")
+
+
+def _content(file: IO[bytes], codec: str, stored: int) -> Iterator[bytes]:
+    if codec == "gz":
+        return inflated(file)
+    blocks = Cursor(blocks_of(file)).blocks(stored)
+    return read_hadoop_stream(Cursor(blocks, "LZO data")) if codec == "lzo" else blocks
 
 
 def _last_index(file: IO[bytes], mark: bytes, size: int) -> tuple[bytes, int] | None:

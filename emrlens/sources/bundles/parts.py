@@ -10,10 +10,6 @@ from emrlens.parsers.origins import place_of
 from emrlens.sources.files import LogFile
 from emrlens.sources.held import IN_MEMORY_BYTES, HeldFile
 
-USE_YARN_LOGS = (
-    "a YARN aggregated log compressed with LZO, which cannot be read; give the output of `yarn logs` instead"
-)
-
 
 class Opened(NamedTuple):
     file: LogFile

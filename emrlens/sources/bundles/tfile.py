@@ -11,16 +11,19 @@ from typing import IO
 
 from emrlens.events import CONTAINER_ID
 from emrlens.exceptions import CorruptError, UnreadableError
-from emrlens.sources.bundles.parts import USE_YARN_LOGS, Opened, container_log
+from emrlens.sources.bundles.parts import Opened, container_log
 from emrlens.sources.cursor import Cursor, CutShortError, blocks_of
 from emrlens.sources.files import LogFile
 from emrlens.sources.held import HeldFile
 from emrlens.sources.inflating import inflated
+from emrlens.sources.lzo import read_hadoop_block
 
 MAGIC = bytes.fromhex("d111d36891b5d7b639df414092bae150")
 _WHAT = "an aggregated log"
 _TRAILER_BYTES = 28
-_ZLIB, _END_OF_DATA = b"\x78", b"\0"  # first bytes of a block; LZO's is 0 too
+_CODECS = {b"\x78": b"gz", b"\0": b"lzo"}  # by the first byte of the first block
+# The data is followed by the format's version, 1.0, and the number of records. No block or record starts like that.
+_END_OF_DATA = re.compile(rb"\0\x01\0\0[^\0]")
 _LONGEST_KEY = 1 << 16
 _OTHER_KEYS = ("VERSION", "APPLICATION_ACL", "APPLICATION_OWNER")
 
@@ -30,22 +33,20 @@ def recognises(_: str, start: bytes) -> bool:
 
 
 def unpack(bundle: Opened) -> Iterator[HeldFile]:
-    first = bundle.start[len(MAGIC) : len(MAGIC) + 1]
-    if first == _END_OF_DATA:
-        raise UnreadableError(USE_YARN_LOGS)
+    codec = _CODECS.get(bundle.start[len(MAGIC) : len(MAGIC) + 1], b"none")
     with bundle.seekable() as file:
         failure, position = None, len(MAGIC)
+
+        def blocks() -> Iterator[bytes]:
+            nonlocal position
+            while not _is_at_end_of_data(file):
+                position = file.tell()
+                yield from _read_block(file, codec)
+
         while position:
             file.seek(position)
             try:
-                while (next_byte := _peek(file)) != _END_OF_DATA:
-                    position = file.tell()
-                    records = Cursor(inflated(file) if first == _ZLIB else blocks_of(file), _WHAT)
-                    yield from _logs(bundle.file, records)
-                    if first != _ZLIB and records.peek() == _END_OF_DATA:
-                        break
-                    if not next_byte or records.peek():
-                        raise CorruptError(f"{_WHAT} that is cut short or corrupt")
+                yield from _logs(bundle.file, Cursor(blocks(), _WHAT))
                 position = 0
             except UnreadableError as error:
                 failure = failure or error
@@ -55,13 +56,30 @@ def unpack(bundle: Opened) -> Iterator[HeldFile]:
         raise failure
 
 
-def _peek(file: IO[bytes]) -> bytes:
-    file.seek(-len(byte := file.read(1)), 1)
-    return byte
+def _is_at_end_of_data(file: IO[bytes]) -> bool:
+    if not (start := file.read(5)):
+        raise CutShortError(f"{_WHAT} that is cut short")
+    file.seek(-len(start), 1)
+    return bool(_END_OF_DATA.match(start))
+
+
+def _read_block(file: IO[bytes], codec: bytes) -> Iterator[bytes]:
+    """Leaves the file at the end of the block. Nothing marks the end of one that is not compressed."""
+
+    def take(length: int) -> bytes:
+        return Cursor([file.read(length)], _WHAT).take(length)
+
+    if codec == b"lzo":
+        return read_hadoop_block(take)
+    return inflated(file) if codec == b"gz" else blocks_of(file)
 
 
 def _logs(bundle: LogFile, records: Cursor) -> Iterator[HeldFile]:
-    while records.peek() not in (b"", _END_OF_DATA):
+    while records.peek():
+        if records.peek() == b"\0":  # In a file without compression, the records run on into what ends the data.
+            if _END_OF_DATA.match(records.take(5)):
+                return
+            raise CorruptError(f"{_WHAT} with a damaged key")
         key = _text(records)[2:].decode(errors="replace")  # it repeats its length
         value = Cursor(_chunks(records), _WHAT)
         if re.fullmatch(CONTAINER_ID, key):
@@ -121,7 +139,7 @@ def _block_starts(file: IO[bytes]) -> list[int]:
             name, codec, start, _, _ = _text(names), _text(names), _number(names), _number(names), _number(names)
             if name == b"data:BCFile.index":
                 file.seek(start)
-                index = Cursor(inflated(file) if codec == b"gz" else blocks_of(file))
+                index = Cursor(_read_block(file, codec))
                 _text(index)
                 for _ in range(_number(index)):
                     starts.append((_number(index), _number(index), _number(index))[0])

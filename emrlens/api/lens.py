@@ -59,7 +59,7 @@ class Lens(Workspace):
         engine: str = "local",
         observer: Observer | None = None,
     ) -> Summary:
-        """Stores what is new in files, folders, globs, s3:// URLs, clusters or "-".
+        """Stores what is new in files, folders, globs, URLs on S3 or in HDFS, clusters or "-".
 
         What cannot be read is in the summary's `problems`.
         """

@@ -11,13 +11,14 @@ store:
 # true on all but one of the daemons that share a cluster: they run no rules, and do not prune.
 feed_only:
 
-# What the daemon follows: folders, files, globs and s3:// folders.
+# What the daemon follows: folders, files, globs, and folders on S3 or in HDFS.
 sources:
   # - path: /mnt/var/log
   #   exclude: [ganglia, "*.pid"]       # names anywhere in a path; include is its opposite
   #   timezone: UTC                     # of times that name none
   #   layout: "%d{ISO8601} %-5p %c: %m%n"    # for these files; see layouts
   #   tags: {env: prod}                 # fields that its events get
+  # - path: hdfs:///var/log/spark/apps   # or webhdfs://primary:9870/var/log/spark/apps
   # - path: s3://my-logs/elasticmapreduce/
   #   every: 60s                        # between polls
   #   profile: logs                     # also region and endpoint_url

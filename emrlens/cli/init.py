@@ -14,7 +14,7 @@ from emrlens.exceptions import EmrlensError
 
 def init(
     sources: Annotated[
-        list[str] | None, typer.Argument(metavar="[SOURCE]...", help="Folders, files or s3:// URLs to follow.")
+        list[str] | None, typer.Argument(metavar="[SOURCE]...", help="Folders, files, or S3 or HDFS URLs to follow.")
     ] = None,
 ) -> None:
     """Write a settings file, with every key explained. One that exists is left alone.

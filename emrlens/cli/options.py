@@ -31,7 +31,7 @@ Include = Annotated[
 Exclude = Annotated[list[str] | None, typer.Option(metavar="PATTERN", help="No such files or folders.")]
 Sources = Annotated[
     list[str],
-    typer.Argument(metavar="SOURCE...", help="Files, folders, globs, s3:// URLs, cluster ids, or - for stdin."),
+    typer.Argument(metavar="SOURCE...", help="Files, folders, globs, S3 or HDFS URLs, cluster ids, or - for stdin."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON Lines.")]
 Csv = Annotated[bool, typer.Option("--csv", help="Print CSV that is safe to open in a spreadsheet.")]

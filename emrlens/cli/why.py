@@ -18,7 +18,9 @@ _A_RUN_FAILED = 3
 def why(
     target: Annotated[
         str | None,
-        typer.Argument(help="A file, folder or s3:// URL; the id of a cluster, step or application; or j-ID/s-ID."),
+        typer.Argument(
+            help="A file, folder, or S3 or HDFS URL; the id of a cluster, step or application; or j-ID/s-ID."
+        ),
     ] = None,
     check: Annotated[bool, typer.Option("--check", help="Exit with 3 if a run failed.")] = False,
     wait: Annotated[

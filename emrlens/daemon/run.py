@@ -27,6 +27,7 @@ from emrlens.daemon.workers import Alerter, Keeper, Reporter
 from emrlens.exceptions import EmrlensError, StoreError
 from emrlens.ingest.following.disk import DiskFollower
 from emrlens.ingest.following.follower import Follower, Notes
+from emrlens.ingest.following.hdfs import HdfsFollower
 from emrlens.ingest.following.intake import Intake
 from emrlens.ingest.following.queue import QueueFollower
 from emrlens.ingest.following.s3 import S3Follower
@@ -213,11 +214,10 @@ class Daemon:
             kept = json.loads(file.read_bytes())
         except (FileNotFoundError, ValueError):
             kept = {}
-        kind = QueueFollower if source.queue else S3Follower if source.is_s3 else DiskFollower
-        return kind(source, self._intake, Notes(kept, lambda: write_json(file, kept)))
+        return _kind_of_follower(source)(source, self._intake, Notes(kept, lambda: write_json(file, kept)))
 
     def _stop(self, *, flush: bool) -> None:
-        """Files get a last pass, since their machine may be about to go. S3 keeps what it has."""
+        """Files and HDFS get a last pass, since their machines may be about to go. S3 keeps what it has."""
         for follower in self._followers:
             follower.stop(after_a_pass=follower.health.has_passed and not follower.source.is_s3)
         self._keeper.stop()
@@ -273,6 +273,12 @@ def _read_by_last_run(folder: Path) -> float:
     last = read_condition(folder)
     lags = [source.lag_seconds for source in last.sources if not source.error] if last else []
     return time.time() - max(lags, default=math.inf)
+
+
+def _kind_of_follower(source: Source) -> type[Follower]:
+    if source.is_s3:
+        return QueueFollower if source.queue else S3Follower
+    return HdfsFollower if source.is_hdfs else DiskFollower
 
 
 def _condition_of(follower: Follower, now: float, clock: str | None) -> SourceCondition:

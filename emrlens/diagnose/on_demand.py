@@ -9,7 +9,7 @@ from emrlens.index.local import LocalEngine
 from emrlens.ingest.plan import cost_of
 from emrlens.ingest.run import Ingest, Observer, Options
 from emrlens.sources.files import LogFile, Problem
-from emrlens.sources.s3 import S3Object
+from emrlens.sources.remote import RemoteFile
 from emrlens.store.protocol import Store
 
 _READ_AT_ONCE = 6_000_000  # so little on disk that one ingest of it all is quicker than several of its parts
@@ -41,7 +41,7 @@ class OnDemand(Evidence):
 
     def _are_cheap(self, logs: list[Log]) -> bool:
         costs = (
-            _READ_AT_ONCE if isinstance(file, S3Object) else cost_of(file)
+            _READ_AT_ONCE if isinstance(file, RemoteFile) else cost_of(file)
             for file in map(self._files.get, logs)
             if file
         )

@@ -16,7 +16,7 @@ from emrlens.parsers.file_names import live_names, with_each_role, without_compr
 from emrlens.parsers.origins import Place
 from emrlens.sources.aws import CONNECTIONS
 from emrlens.sources.files import LogFile
-from emrlens.sources.s3 import S3Object
+from emrlens.sources.remote import URL_STARTS, RemoteFile
 from emrlens.sources.selection import Selection
 from emrlens.store.protocol import Generation, SeenFile, Writer
 
@@ -158,8 +158,8 @@ def _add_by_content(loose: list[tuple[Group, int]], writer: Writer, selection: S
 
 
 def _starts(files: list[LogFile]) -> Iterator[bytes]:
-    """Objects that are still on S3, as they are for Spark's driver, are asked for many at a time."""
-    if not any(isinstance(file, S3Object) for file in files):
+    """Files that are still on S3 or in HDFS, as they are for Spark's driver, are asked for many at a time."""
+    if not any(isinstance(file, RemoteFile) for file in files):
         yield from map(read_start, files)
         return
     with ThreadPool(CONNECTIONS) as pool:
@@ -168,7 +168,7 @@ def _starts(files: list[LogFile]) -> Iterator[bytes]:
 
 def _fetch_start(file: LogFile) -> bytes:
     try:
-        return read_start(file.fetch_start(_FETCHED_FOR_A_START) if isinstance(file, S3Object) else file)
+        return read_start(file.fetch_start(_FETCHED_FOR_A_START) if isinstance(file, RemoteFile) else file)
     except UnreadableError:
         return b""
 
@@ -179,5 +179,5 @@ def _of_this_machine(generations: Iterable[Generation], writer: Writer) -> dict[
     return {
         generation.id: generation
         for generation in generations
-        if generation.stream.startswith((own, "s3://")) or ":/" not in generation.stream
+        if generation.stream.startswith((own, *URL_STARTS)) or ":/" not in generation.stream
     }

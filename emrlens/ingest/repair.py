@@ -1,17 +1,16 @@
 """Checking a store, and reading again the files whose events it has lost."""
 
 import os
-import re
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from emrlens.exceptions import NotFoundError
 from emrlens.ingest.run import Observer, Options, ingest
+from emrlens.ingest.whereabouts import ARCHIVE_AROUND
 from emrlens.sources.listing import list_files
+from emrlens.sources.remote import URL_STARTS
 from emrlens.store.protocol import Store
-
-_ARCHIVES = re.compile(r"(?i)(.+?\.(?:zip|tar|tgz|tar\.\w+))/.*")
 
 
 class Repair(NamedTuple):
@@ -36,6 +35,6 @@ def check_and_repair(store: Store, options: Options, *, dry_run: bool) -> Repair
 
 def _source_of(path: str) -> str | None:
     """The file itself, or the archive that it is in."""
-    if path.startswith("s3://"):
-        return archive[1] if (archive := _ARCHIVES.fullmatch(path)) else path
+    if path.startswith(URL_STARTS):
+        return archive[1] if (archive := ARCHIVE_AROUND.fullmatch(path)) else path
     return next((str(it) for it in (Path(path), *Path(path).parents) if it.is_absolute() and os.path.isfile(it)), None)

@@ -18,7 +18,7 @@ from emrlens.sources.aws import Aws
 from emrlens.sources.disk import DiskFile
 from emrlens.sources.files import LogFile, Problem
 from emrlens.sources.held import HeldFile
-from emrlens.sources.s3 import S3Object, fetched
+from emrlens.sources.remote import RemoteFile, fetched
 from emrlens.sources.selection import Selection
 from emrlens.store.protocol import SeenFile, Sink, Update, Writer
 
@@ -94,7 +94,7 @@ class Ingest:
         return summary
 
     def _take(self, on_disk: Batches, others: list[LogFile]) -> None:
-        objects = [file for file in others if isinstance(file, S3Object)]
+        objects = [file for file in others if isinstance(file, RemoteFile)]
         objects.sort(key=_owner_of)  # so that the copies of a log share a wave
         self._store(on_disk)
         self._store(Batches(sys.maxsize, (file for file in others if isinstance(file, HeldFile))))

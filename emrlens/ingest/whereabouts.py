@@ -1,22 +1,28 @@
 """Whether a stored generation is still in the file where it was last seen."""
 
 import os
+import re
 from pathlib import Path
 
 from emrlens.exceptions import UnreadableError
 from emrlens.ingest.versions import survey
+from emrlens.settings.sources import HDFS_URL
 from emrlens.sources import s3
 from emrlens.sources.aws import Aws
 from emrlens.sources.bundles import BundleFound
 from emrlens.sources.disk import DiskFile, Walk
 from emrlens.sources.files import LogFile
+from emrlens.sources.hdfs.cluster import locate
+from emrlens.sources.hdfs.files import find_file
 from emrlens.store.protocol import Generation
+
+ARCHIVE_AROUND = re.compile(r"(?i)(.+?\.(?:zip|tar|tgz|tar\.\w+))/.*")
 
 
 def has_left(generation: Generation, asker: LogFile, aws: Aws) -> bool:
     """Returns whether the content may have moved to the file `asker`. What cannot be looked at has not left.
 
-    Content that has only gained another name, by a link, counts as having left.
+    Content that has only gained another name, by a link or another URL of its cluster, counts as having left.
     """
     if generation.sighting.left_at:
         return True
@@ -38,6 +44,8 @@ def _find_file(path: str, asker: LogFile, aws: Aws) -> LogFile | None:
         if not asker.path.startswith(f"s3://{url['bucket']}/"):
             raise UnreadableError("it is in another source")
         return s3.find_object(url, aws)
+    if url := HDFS_URL.fullmatch(path):
+        return _find_in_hdfs(url["name"], asker)
     if not os.path.isabs(path):
         raise UnreadableError("it came through a pipe")
     nearest = next(str(above) for above in (Path(path), *Path(path).parents) if os.path.exists(above))
@@ -48,6 +56,19 @@ def _find_file(path: str, asker: LogFile, aws: Aws) -> LogFile | None:
     if nearest != path or not isinstance(found, DiskFile):
         raise UnreadableError("it is no plain file")
     return found
+
+
+def _find_in_hdfs(name: str, asker: LogFile) -> LogFile | None:
+    """A cluster has several URLs, so the path is looked up in the cluster that is being read, and in no other."""
+    if not HDFS_URL.fullmatch(asker.path):
+        raise UnreadableError("it is in another source")
+    cluster, own_name = locate(asker.path)
+    if name == own_name:
+        return None
+    # A member of an archive is as good as there while the archive is.
+    if (archive := ARCHIVE_AROUND.fullmatch(name)) and find_file(cluster, archive[1]):
+        raise UnreadableError("it is no plain file")
+    return find_file(cluster, name)
 
 
 def _is_same_file(file: DiskFile, other: LogFile) -> bool:

@@ -1,5 +1,6 @@
 """Where logs come from, and how long they are kept."""
 
+import posixpath
 import re
 from typing import Annotated, Self
 
@@ -8,6 +9,7 @@ from pydantic import Field, PlainValidator, ValidationInfo, model_validator
 from emrlens.dialects import Dialect, OwnLayout
 from emrlens.settings.parts import AS_LIST, Duration, Names, Section, Size, Text, Zone, beside_the_file, checked
 
+HDFS_URL = re.compile(r"(?is)(?P<scheme>hdfs|s?webhdfs)://(?P<authority>[^/]*)(?P<name>.*)")
 _IN_A_GLOB = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
@@ -21,9 +23,10 @@ Layouts = Annotated[list[Annotated[OwnLayout, PlainValidator(checked(_layout))]]
 
 
 class Source(Section):
-    path: str = Field(min_length=1, description="A folder, file, glob or s3:// folder")
+    path: str = Field(min_length=1, description="A folder, file or glob, or a folder on S3 or in HDFS")
     every: Duration | None = Field(
-        default=None, description="Between polls. Unset: 60s on S3, 6h with a queue, 30s or more on disk"
+        default=None,
+        description="Between polls. Unset: 60s on S3, 6h with a queue, 5s or more in HDFS, 30s or more on disk",
     )
     queue: str | None = Field(default=None, description="The URL of an SQS queue with the bucket's notifications")
     include: Names = Field(default=[], description="Reads only paths with one of these names or globs")
@@ -40,14 +43,21 @@ class Source(Section):
         return bool(re.match("(?i)s3[an]?://", self.path))
 
     @property
+    def is_hdfs(self) -> bool:
+        return bool(HDFS_URL.fullmatch(self.path))
+
+    @property
     def regex(self) -> str:
         """Matches the paths of its files, rotated ones too."""
-        path = re.sub("(?i)^s3[an]?://", "s3://", self.path).rstrip("/")
+        start, path = "", re.sub("(?i)^s3[an]?://", "s3://", self.path).rstrip("/")
+        if url := HDFS_URL.fullmatch(self.path):  # Without a host, it is whichever one Hadoop's settings name.
+            start = f"{url['scheme'].lower()}://{re.escape(url['authority']) or '[^/]*'}"
+            path = posixpath.normpath("/" + url["name"].lstrip("/")).rstrip("/")
         parts = re.findall(r"\*\*/?|\[[^\]]+\]|.", path)
         regex = [_IN_A_GLOB.get(it) or (it.replace("[!", "[^") if it[1:] else re.escape(it)) for it in parts]
         if extension := re.search(r"(?<=[^/])\.\w+$", path):
             regex.insert(-len(extension[0]), "(?:[._-][0-9][^/]*)?")
-        return f"^{''.join(regex)}(?:/|$|[._-]+[0-9][^/]*$|\\.(?:gz|bz2|xz|zst|old|bak)[^/]*$)"
+        return f"^{start}{''.join(regex)}(?:/|$|[._-]+[0-9][^/]*$|\\.(?:gz|bz2|xz|zst|old|bak)[^/]*$)"
 
     def dialect(self, zone: str | None = None) -> Dialect:
         """Returns how its files are read. `zone` overrides its own."""
@@ -56,13 +66,14 @@ class Source(Section):
 
     @model_validator(mode="after")
     def _can_be_followed(self, info: ValidationInfo) -> Self:
-        if self.path == "-" or ("://" in self.path and not self.is_s3):
-            raise ValueError("a path is a file, a folder, a glob or an s3:// URL")
-        if self.is_s3 and re.search(r"[*?\[]", self.path):
-            raise ValueError("give the s3:// folder here, and the pattern under include")
+        is_url = self.is_s3 or self.is_hdfs
+        if self.path == "-" or ("://" in self.path and not is_url):
+            raise ValueError("a path is a file, a folder, a glob, or an s3://, hdfs://, webhdfs:// or swebhdfs:// URL")
+        if is_url and re.search(r"[*?]|(?<!://)\[", self.path):
+            raise ValueError(f"give the {self.path.partition(':')[0]}:// folder here, and the pattern under include")
         if self.queue and not self.is_s3:
             raise ValueError("only an s3:// path can have a queue")
-        self.path = self.path if self.is_s3 else beside_the_file(self.path, info)
+        self.path = self.path if is_url else beside_the_file(self.path, info)
         return self
 
 

@@ -10,6 +10,7 @@ from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
 from emrlens.exceptions import EmrlensError, UnreadableError
+from emrlens.sources.files import DELETED
 
 if TYPE_CHECKING:
     from botocore.exceptions import ClientError
@@ -26,7 +27,6 @@ _INVALID = (
     *("InvalidAccessKeyId", "SignatureDoesNotMatch", "InvalidToken", "InvalidClientTokenId"),
     *("UnrecognizedClientException", "InvalidSignatureException", "RequestTimeTooSkewed"),
 )
-DELETED = "deleted since it was listed"
 ARCHIVED = "archived; restore it with `aws s3api restore-object`, then run this again"
 _REASONS = {
     "NoSuchBucket": "no such bucket",

@@ -4,6 +4,8 @@ from typing import BinaryIO, NamedTuple, Protocol
 
 from emrlens.parsers.origins import Place
 
+DELETED = "deleted since it was listed"
+
 
 class Problem(NamedTuple):
     """Something that could not be read, or not to its end."""

@@ -1,23 +1,19 @@
-"""Logs on S3: listing them, and fetching many at once."""
+"""Logs on S3: listing and fetching them."""
 
 import fnmatch
 import re
-from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from datetime import datetime
-from multiprocessing.pool import AsyncResult, ThreadPool
 from typing import Any, BinaryIO, NamedTuple
 
 from emrlens.exceptions import UnreadableError
 from emrlens.parsers.origins import Place, place_of
-from emrlens.sources.aws import CONNECTIONS, Aws, explained
+from emrlens.sources.aws import Aws, explained
 from emrlens.sources.cursor import READ_BYTES
-from emrlens.sources.files import Problem
 from emrlens.sources.held import HeldFile
 
 URL = re.compile(r"(?is)s3[an]?://(?P<bucket>[^/]*)/?(?P<key>.*)")
 _FOLDER_MARKERS = ("/", "_$folder$")
-_AHEAD_BYTES, _AHEAD_OBJECTS = 64_000_000, 1000  # fetched before they are asked for
 
 
 class S3Object(NamedTuple):
@@ -46,6 +42,8 @@ class S3Object(NamedTuple):
 
     def fetch(self) -> HeldFile:
         """What the key holds now, which is newer than the listing if it was uploaded again since."""
+        if not self.size:
+            return HeldFile(self.path, self.place(), self.modified, self.version)
         for _ in range(self.aws.attempts):
             with explained("s3:GetObject, and kms:Decrypt if it is encrypted"):
                 response = self.aws.s3.get_object(Bucket=self.bucket, Key=self.key)
@@ -131,31 +129,6 @@ def entries(aws: Aws, bucket: str, prefix: str, *, shallow: bool) -> Iterator[S3
 
 def is_folder_marker(key: str, size: int) -> bool:
     return not size and key.endswith(_FOLDER_MARKERS)
-
-
-def fetched(objects: Iterable[S3Object]) -> Iterator[HeldFile | Problem]:
-    """In their order. The threads are daemons, unlike an executor's, so that Ctrl-C need not wait for a download."""
-    under_way: deque[tuple[int, AsyncResult[HeldFile | Problem]]] = deque()
-    ahead = 0
-    with ThreadPool(CONNECTIONS) as pool:
-        for listed in objects:
-            under_way.append((listed.size, pool.apply_async(_fetch, [listed])))
-            ahead += listed.size
-            while len(under_way) > 1 and (ahead > _AHEAD_BYTES or len(under_way) > _AHEAD_OBJECTS):
-                size, result = under_way.popleft()
-                ahead -= size
-                yield result.get()
-        while under_way:
-            yield under_way.popleft()[1].get()
-
-
-def _fetch(listed: S3Object) -> HeldFile | Problem:
-    if not listed.size:
-        return HeldFile(listed.path, listed.place(), listed.modified, listed.version)
-    try:
-        return listed.fetch()
-    except UnreadableError as error:
-        return Problem(listed.path, str(error))
 
 
 def version_of(etag: str, size: int) -> str:

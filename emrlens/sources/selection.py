@@ -10,7 +10,7 @@ _ARCHIVE = re.compile(r"(?i)\.(?:zip|tgz|tar(?:\.\w+)?)$")
 class Selection:
     def __init__(self, since: int | None = None, include: Sequence[str] = (), exclude: Sequence[str] = ()) -> None:
         """`since` is in microseconds since 1970. A pattern matches any run of whole names in a path."""
-        self._since = since
+        self.since = since
         self._include, self._exclude = _regex(include), _regex(exclude)
         self._roots: set[str] = set()
         self._sources: set[str] = set()
@@ -27,7 +27,7 @@ class Selection:
 
     def wants(self, path: str, modified: int) -> bool:
         """An archive need not be included itself, since the files in it may be."""
-        if (self._since is not None and modified < self._since) or self.excludes(path):
+        if (self.since is not None and modified < self.since) or self.excludes(path):
             return False
         return not self._include or bool(self._include.match(self._names(path)) or _ARCHIVE.search(path))
 

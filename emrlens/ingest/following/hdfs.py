@@ -1,7 +1,7 @@
 """Following HDFS by polling. A file that is open is asked for its length, since its listing stays as it was."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from emrlens.ingest.following.follower import Notes
 from emrlens.ingest.following.intake import Intake
@@ -20,8 +20,8 @@ _REST = 10  # Between polls it rests so many times as long as one takes, which s
 class HdfsFollower(RemoteFollower):
     def __init__(self, source: Source, intake: Intake, notes: Notes) -> None:
         super().__init__(source, intake, notes)
-        self._open_sizes: dict[str, int] = {}  # These are the bytes that were read of each file that was open.
-        self._open_versions: dict[str, str] = {}  # These files were listed so at the last poll.
+        self._listed: dict[str, HdfsFile] = {}
+        self._open: dict[str, tuple[str, int]] = {}  # Each open file has its listed version and the size that was read.
         self._poll_seconds = 0.0
 
     def _wait(self) -> None:
@@ -40,27 +40,27 @@ class HdfsFollower(RemoteFollower):
             raise
         problems = [entry for entry in listed if isinstance(entry, Problem)]
         self._report_new([problem for problem in problems if not self._selection.excludes(problem.path)])
-        files = [entry for entry in listed if isinstance(entry, HdfsFile)]
-        self._store(self._without_idle(files))
-        still_open = [file for file in files if file.path in self._open_sizes]
-        self._open_sizes = {file.path: self._open_sizes[file.path] for file in still_open}
-        self._open_versions = {file.path: file.version for file in still_open}
+        self._listed = {entry.path: entry for entry in listed if isinstance(entry, HdfsFile)}
+        self._store(file for file in self._listed.values() if not self._is_idle(file))
+        if renamed := list(self._open.keys() - self._listed.keys()):
+            self._intake.forget(renamed)  # Otherwise `status` would go on saying that they are cut short.
+            self._open = {path: read for path, read in self._open.items() if path in self._listed}
         if self.health.has_passed:  # The first poll reads the backlog, and says nothing of how long later ones take.
             self._poll_seconds = time.monotonic() - started
 
-    def _without_idle(self, files: list[HdfsFile]) -> Iterator[HdfsFile]:
-        """Leaves out the open files that have not grown since they were read."""
-        for file in files:
-            size = self._open_sizes.get(file.path)
-            if size is None or self._open_versions.get(file.path) != file.version or file.has_grown_from(size):
-                self._open_sizes.pop(file.path, None)
-                yield file
+    def _is_idle(self, file: HdfsFile) -> bool:
+        """Returns whether it is an open file that has not grown since it was read."""
+        version, size = self._open.get(file.path, (None, 0))
+        return version == file.version and not file.has_grown_from(size)
 
     def _take(self, files: Iterable[LogFile]) -> list[Problem]:
         """That a file is cut short is no problem while it is being written."""
-        files = list(files)
+        files, unfinished = list(files), set[str]()
         problems = super()._take(files)
-        still_open = [file for file in files if isinstance(file, HeldFile) and was_open(file.version)]
-        self._open_sizes |= {file.path: file.size for file in still_open}
-        unfinished = {file.path for file in still_open if not file.failure}
+        for file in files:
+            self._open.pop(file.path, None)
+            if isinstance(file, HeldFile) and was_open(file.version):
+                self._open[file.path] = (self._listed[file.path].version, file.size)
+                if not file.failure:
+                    unfinished.add(file.path)
         return [problem for problem in problems if problem.path not in unfinished]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import posixpath
-import pwd
 import re
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -74,6 +73,8 @@ def _kept(scheme: str, authority: str, user: str, web_addresses: tuple[str, ...]
 
 
 def _user() -> str:
+    import pwd
+
     try:
         return os.environ.get("HADOOP_USER_NAME") or pwd.getpwuid(os.getuid()).pw_name
     except KeyError:  # A container can run under a number that has no name.

@@ -191,6 +191,6 @@ def test_a_name_node_that_stops_serving_ends_the_ingest_with_one_message(lens, s
 
 
 def test_other_sources_do_not_load_the_clients(logs):
-    script = "import sys, emrlens; emrlens.Lens().ingest(sys.argv[1]); print({'hdfs_native', 'lzallright', 'requests'} & set(sys.modules))"
+    script = "import sys, emrlens; emrlens.Lens().ingest(sys.argv[1]); print({'hdfs_native', 'lzallright', 'requests', 'pydantic'} & set(sys.modules))"
     loaded = subprocess.run([sys.executable, "-c", script, write(logs / "a.log", "a\n")], capture_output=True, text=True)  # fmt: skip
     assert loaded.stdout == "set()\n", loaded.stderr

@@ -72,8 +72,8 @@ def flush(cluster):
     node = cluster.primary
     shutil.copy(Path(__file__).with_name("FlushingWriter.java"), node.locate("/mnt/tmp"))
     os.mkfifo(node.locate("/mnt/tmp/orders"))
-    command = ["java", "-cp", "/mnt/conf/hadoop:/mnt/lib/hadoop/*", "FlushingWriter.java", "orders"]
-    process = node.start(command, None, "/mnt/tmp", stdout=subprocess.PIPE)
+    command = ["java", "-cp", "/mnt/conf/hadoop:/mnt/lib/hadoop/*", "/mnt/tmp/FlushingWriter.java", "/mnt/tmp/orders"]
+    process = node.start(command, stdout=subprocess.PIPE)
     with node.locate("/mnt/tmp/orders").open("r+b", buffering=0) as orders:
 
         def flush(name, content=b""):

@@ -57,7 +57,7 @@ class ClockWatcher(Worker):
 
     def _clocks_of(self, source: Source, sql: sqlite3.Connection) -> Clocks:
         """They start afresh when the source is given another zone."""
-        late = Timing(self.settings.alerts, source.is_s3).late
+        late = Timing(self.settings.alerts, [source]).late
         return Clocks(Memory(sql, f"clocks of {source.path} in {source.timezone}"), late)
 
     def _observe(self, clocks: list[tuple[Source, Clocks]], turn: Turn) -> None:

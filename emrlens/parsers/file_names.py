@@ -3,7 +3,9 @@
 import re
 from functools import lru_cache
 
-_COMPRESSION = re.compile(r"(?i)(?<=.)\.(?:(?:gz|gzip|bz2|xz|zst|zstd|lz4|snappy|lzf)(?:\.inprogress)?|inprogress)$")
+_COMPRESSION = re.compile(
+    r"(?i)(?<=.)\.(?:(?:gz|gzip|bz2|xz|zst|zstd|lz4|snappy|lzf|lzo)(?:\.inprogress)?|inprogress)$"
+)
 _DATE = r"20[0-9]{2}-?[01][0-9]-?[0-3][0-9](?:[-_T]?[0-9]{2}){0,3}"
 _ROTATION = re.compile(
     rf"(?i)(?<=.)(?:[._-]{_DATE}(?:[.-][0-9]{{1,3}})?(?=(?:\.(?:log|txt|out))?$)|(?<![0-9])\.[0-9]{{1,3}}$)"

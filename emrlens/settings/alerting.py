@@ -132,9 +132,12 @@ class Rule(Section):
 
 class Alerting(Section):
     gather: Delay = Field(default=5, description="Quiet before failed attempts and a run's traces are counted")
-    wait: Delay | None = Field(default=None, description="For the log with a cause. Unset: 6m on S3, 10s on disk")
+    wait: Delay | None = Field(
+        default=None, description="For the log with a cause. Unset: 6m on S3, 90s in HDFS, 10s on disk"
+    )
     late: Delay | None = Field(
-        default=None, description="That a line may arrive after its time. Unset: 10m with a source on S3, else 2s"
+        default=None,
+        description="That a line may arrive after its time. Unset: 10m with S3, 2m with HDFS, else 2s",
     )
     returns_after: Duration = Field(default=7 * 86_400, description="Absence after which an error group is new again")
     templates: str = Field(default="templates", description="The folder of your own templates")

@@ -117,6 +117,16 @@ def test_silence_of_one_group(watch):
     assert told(watch.arrive({"b.log": watch.lines("refused")}), "state") == ["resolved"]
 
 
+@pytest.mark.parametrize(
+    ("source", "allowed"), [({"path": "hdfs:///logs"}, 120), ({"path": "webhdfs://a/b", "every": "5m"}, 600)]
+)
+def test_silence_allows_for_the_polls_of_hdfs(watch, source, allowed):
+    watch.start(ANY | {"silence": "1m"}, settings={"sources": [source]})
+    watch.arrive(watch.lines("refused"))
+    assert watch.after(60 + allowed - 5) == []
+    assert told(watch.after(10), "state") == ["firing"]
+
+
 def test_silence_of_what_never_came(watch):
     watch.start(ANY | {"silence": "5m"})
     assert watch.after(290) == []

@@ -33,6 +33,11 @@ def test_what_lzop_wrote_is_read(lens):
     assert "\n".join(texts(lens)).splitlines() == [*ROWS, *ROWS, "café"]
 
 
+def test_an_lzop_file_is_the_log_without_its_suffix(lens):
+    lens.ingest(SAMPLES / "joined.lzo")
+    assert set(lens.search("*", limit=0)["log"]) == {"joined"}
+
+
 def test_a_changed_letter_in_an_lzop_file_is_noticed(lens, logs):
     changed = (SAMPLES / "joined.lzo").read_bytes().replace("café".encode(), "cafè".encode())
     [problem] = lens.ingest(write(logs / "app.log.lzo", changed)).problems

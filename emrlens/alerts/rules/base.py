@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
@@ -13,9 +13,11 @@ from emrlens.alerts.book import Book
 from emrlens.alerts.memory import Memory
 from emrlens.diagnose.catalogue import Catalogue
 from emrlens.diagnose.live import Examiner
+from emrlens.ingest.following.hdfs import LONGEST_REST_SECONDS
 from emrlens.query.filters import Filter
-from emrlens.settings import Alerting, Settings
+from emrlens.settings import Alerting, Settings, Source
 from emrlens.settings import Rule as Written
+from emrlens.sources.remote import URL_STARTS
 from emrlens.store.protocol import Snapshot
 
 DAY = 86_400
@@ -29,20 +31,28 @@ _NO_PART_OF_A_CONDITION = {"severity", "notify", "most", "fix"}
 
 class Timing(NamedTuple):
     settings: Alerting
-    has_s3: bool
+    sources: Sequence[Source]
 
     @property
     def late(self) -> float:
         """How long after its time a line may arrive."""
         if self.settings.late is not None:
             return self.settings.late
-        return 2 * _UPLOAD_SECONDS if self.has_s3 else 2
+        has_s3 = any(source.is_s3 for source in self.sources)
+        return max(2 * _UPLOAD_SECONDS if has_s3 else 2, 2 * self._hdfs_poll_seconds)
 
     def wait(self, path: str) -> float:
         """How long a failure waits for the log with its cause."""
         if self.settings.wait is not None:
             return self.settings.wait
-        return _UPLOAD_SECONDS + 60 if path.startswith("s3://") else 10
+        if path.startswith("s3://"):
+            return _UPLOAD_SECONDS + 60
+        return self._hdfs_poll_seconds + 30 if path.startswith(URL_STARTS) else 10
+
+    @property
+    def _hdfs_poll_seconds(self) -> float:
+        """The longest time between two polls of a source in HDFS, or 0 if there is none."""
+        return max((source.every or LONGEST_REST_SECONDS for source in self.sources if source.is_hdfs), default=0)
 
     def gathered(self, first: float, now: float) -> float:
         """When to speak of something that began at `first`, if no more of it comes after now."""
@@ -79,7 +89,7 @@ class Rule(ABC):
 
     def __init__(self, written: Written, settings: Settings, memory: Memory, book: Book) -> None:
         self.name, self.written, self.settings, self.memory, self.book = written.name, written, settings, memory, book
-        self.timing = Timing(settings.alerts, any(source.is_s3 for source in settings.sources))
+        self.timing = Timing(settings.alerts, settings.sources)
         self.matched = self.harmless = 0  # since it was loaded
 
     @property

@@ -13,7 +13,7 @@ from emrlens.sources.hdfs.cluster import locate
 from emrlens.sources.hdfs.files import HdfsFile, walk, was_open
 from emrlens.sources.held import HeldFile
 
-_SHORTEST_REST_SECONDS, _LONGEST_REST_SECONDS = 5, 60
+_SHORTEST_REST_SECONDS, LONGEST_REST_SECONDS = 5, 60
 _REST = 10  # Between polls it rests so many times as long as one takes, which spares the NameNode.
 
 
@@ -25,7 +25,7 @@ class HdfsFollower(RemoteFollower):
         self._poll_seconds = 0.0
 
     def _wait(self) -> None:
-        rest = min(max(_SHORTEST_REST_SECONDS, _REST * self._poll_seconds), _LONGEST_REST_SECONDS)
+        rest = min(max(_SHORTEST_REST_SECONDS, _REST * self._poll_seconds), LONGEST_REST_SECONDS)
         self._stopping.wait(self.source.every or rest)
 
     def _read(self, *, everything: bool) -> None:

@@ -25,7 +25,7 @@ lab: .venv/installed-dev
 # The environment for YARN's containers, packed as docs/scaling.md says.
 .venv/packed/emrlens.tar.gz: pyproject.toml requirements.lock $(shell find emrlens -name '*.py') | $(BIN)/pip
 	rm -rf $(@D) && $(PYTHON) -m venv --copies $(@D)/env
-	$(@D)/env/bin/pip install --quiet --disable-pip-version-check --constraint requirements.lock '.[opensearch]' venv-pack
+	$(@D)/env/bin/pip install --quiet --disable-pip-version-check --no-compile --constraint requirements.lock '.[opensearch]' venv-pack
 	$(@D)/env/bin/venv-pack --quiet --compress-level 1 -p $(@D)/env -o $@
 
 check: .venv/installed-dev

@@ -11,7 +11,7 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 
 import boto3
 import requests
-from moto.server import DomainDispatcherApplication, create_backend_app
+from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
 from werkzeug.serving import make_server
 from werkzeug.wrappers import Request, Response
 
@@ -21,7 +21,7 @@ BUCKET = "lake"
 
 @dataclass
 class Refusal:
-    """An error to answer with. The patterns are matched with `PUT /lake/key` for S3, and `AWSGlue.GetTable` for Glue."""
+    """An error to answer with. Its regexes see `PUT /lake/key` for S3, and `AWSGlue.GetTable` for Glue."""
 
     requests: str
     status: int

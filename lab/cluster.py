@@ -96,10 +96,10 @@ class Cluster:
             self.processes[name, node.name] = node.start(command, logging, stdout=output, stderr=output)
 
     def _is_ready(self) -> bool:
-        for (name, node), process in self.processes.items():
+        for (name, owner), process in self.processes.items():
             if process.poll() is not None:
-                logs = sorted(self.nodes[node].folder.glob(f"var/log/*/*-{name}-*"))
-                raise RuntimeError(f"The {name} of {node} ended:\n" + "".join(log.read_text()[-3000:] for log in logs))
+                logs = sorted(self.nodes[owner].folder.glob(f"var/log/*/*-{name}-*"))
+                raise RuntimeError(f"The {name} of {owner} ended:\n" + "".join(log.read_text()[-3000:] for log in logs))
         socket.create_connection(("127.0.0.1", 10020)).close()  # This is the history server.
         hdfs = self.read_hdfs_state()
         has_hdfs = hdfs["NumLiveDataNodes"] == len(_CORE) and hdfs["FSState"] == "Operational"

@@ -81,7 +81,7 @@ def keep_signalling_containers(target: Target, every: float, **arguments: str) -
 def shrink_disk(target: Target, on: str, size: str) -> None:
     """Makes the file system for containers' files small."""
     for node in _choose_nodes(target.cluster, on):
-        command = ["mount", "--options-mode", "ignore", node.folder / "yarn", "-o"]
+        command = ["mount", "--options-mode", "ignore", str(node.folder / "yarn"), "-o"]
         subprocess.run([*command, f"remount,size={size}"], check=True)
         target.undo.callback(subprocess.run, [*command, f"remount,size={LOCAL_DISK_SIZE}"], check=True)
 

@@ -62,11 +62,11 @@ class LogPusher:
                 key = f"node/{node.instance_id}/applications/{path.parent.name}/{path.name}"
                 logs[key] = path.read_bytes()[self._sizes_at_start.get(path, 0) :]
         jobs = {key.split("/")[1].replace("application", "job") for key in logs if key.startswith("containers/")}
-        for path in self._list_history(_HISTORY):
-            name = path.rpartition("/")[2]
+        for history in self._list_history(_HISTORY):
+            name = history.rpartition("/")[2]
             if name.endswith(".jhist") and name.split("-")[0] in jobs:
                 key = f"hadoop-mapreduce/history/{datetime.now(UTC):%Y/%m/%d}/000000/{name}"
-                logs[key] = self._cluster.ask_hdfs("GET", quote(path), "OPEN")
+                logs[key] = self._cluster.ask_hdfs("GET", quote(history), "OPEN")
         return {key: _hide_this_machine(content) for key, content in logs.items() if content}
 
     def _find_daemon_logs(self) -> Iterator[tuple[Node, Path]]:

@@ -4,6 +4,7 @@ import pytest
 
 from lab import sandbox, software
 from lab.cluster import run_cluster
+from lab.recorder import Recorder
 
 collect_ignore_glob = [] if sandbox.is_inside() else ["test_*.py"]
 
@@ -14,3 +15,10 @@ def cluster():
         pytest.skip("Hadoop is not installed; run `python -m lab install hadoop`")
     with run_cluster() as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def recorder(cluster):
+    if not all(map(software.is_installed, ("python", "spark4"))):
+        pytest.skip("Spark is not installed for the lab; run `python -m lab install python spark4`")
+    return Recorder(cluster)

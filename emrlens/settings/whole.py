@@ -60,6 +60,11 @@ class Settings(Section):
         """The one that writes to accounts' own addresses."""
         return next((name for name in self._mailers if self.usage.notify in (None, name)), None)
 
+    def notifiers_of(self, rule: str) -> list[str]:
+        """Returns the names of those that get a rule's alerts."""
+        chosen = next((written.notify for written in self.rules if written.name == rule), None)
+        return list(self.notify if chosen is None else chosen)
+
     def has_use_for(self, rule: str) -> bool:
         return rule != "usage-cap" or bool(self.usage.caps)
 

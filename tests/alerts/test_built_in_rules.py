@@ -73,13 +73,43 @@ def test_other_kinds_of_run(watch, files, title):
     assert notice["text"] in " ".join(run(*shlex.split(notice["command"])[1:]).stdout.split())
 
 
+def troubled_step(watch):
+    """Returns the logs of a running step with a failed attempt and a trace, as they are before its end."""
+    report = f"Diagnostics report from attempt_1740801000000_0007_m_000000_0: Error: {TRACE[7:]}"
+    submitted = {"j-1/steps/s-1/syslog": watch.lines(f"Submitted application {APPLICATION}")}
+    master = {f"{MASTER}/syslog": watch.lines(report), f"{MASTER}/stdout": TRACEBACK}
+    return controller(watch, "s-1", took=60) | submitted | master
+
+
+@pytest.mark.parametrize("seconds", [0, 3, 100, 128])
+def test_a_step_that_fails_after_its_attempts_is_one_alert(watch, seconds):
+    watch.start()
+    notices = watch.arrive(troubled_step(watch)) + watch.after(seconds)
+    notices += watch.arrive(controller(watch, "s-1", end=FAILED)) + watch.after(7200)
+    assert told(notices, "rule", "state") == [("failed-run", "firing")]
+
+
+def test_attempts_are_sent_once_their_step_has_outlived_the_hold(watch):
+    watch.start()
+    assert watch.arrive(troubled_step(watch)) == watch.after(125) == []
+    assert told(watch.after(10), "rule") == ["failed-attempts"]
+    assert told(watch.arrive(controller(watch, "s-1", end=FAILED)) + watch.after(7200), "rule") == ["failed-run"]
+
+
+@pytest.mark.parametrize("change", [{"enabled": False}, {"notify": []}])
+def test_attempts_are_not_left_to_a_rule_that_would_not_reach_their_notifier(watch, change):
+    watch.start({"name": "failed-run"} | change)
+    notices = watch.arrive(troubled_step(watch)) + watch.arrive(controller(watch, "s-1", end=FAILED))
+    assert told(notices + watch.after(10), "rule") == ["failed-attempts"]
+
+
 def test_five_thousand_attempts_that_fail_alike_are_one_message(watch):
     def reports(numbers, said):
         return watch.lines(
             *(f"Diagnostics report from attempt_1740801000000_0007_m_{n:06}_0: Error: {said}" for n in numbers)
         )
 
-    watch.start()
+    watch.start(hold="0s")
     for start in range(0, 5000, 1000):
         assert (
             watch.arrive({f"{MASTER}/syslog": reports(range(start, start + 1000), TRACE[7:])}) == watch.after(3) == []

@@ -2,6 +2,7 @@
 
 base        what the engine gives a rule and asks of it
 failed_runs, failed_attempts, stack_traces, slow_steps, usage_caps    the built-in ones
+run_warnings  what failed_attempts and stack_traces share: yielding to the alert of a failed run
 queries     what users' rules share: groups, examples and `windows`
 excess      any match, above, and spike
 shortfall   below, and silence, with `clocks` for logs whose stamps are in another zone
@@ -37,8 +38,7 @@ def rules_of(settings: Settings, sql: sqlite3.Connection) -> list[Rule]:
     rules = []
     for rule in (it for it in written.values() if it.enabled and settings.has_use_for(it.name)):
         kind = _BUILT_IN.get(rule.name) or _kind_of(rule)
-        names = settings.notify if rule.notify is None else rule.notify
-        notifiers = {name: settings.notify[name].resolved for name in names}
+        notifiers = {name: settings.notify[name].resolved for name in settings.notifiers_of(rule.name)}
         book = Book(sql, rule.name, rule.severity or kind.severity, notifiers, rule.most or kind.most)
         rules.append(kind(rule, settings, Memory(sql, rule.name), book))
     return rules

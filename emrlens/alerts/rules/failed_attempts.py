@@ -8,7 +8,8 @@ from typing import Any
 import polars as pl
 
 from emrlens.alerts.messages import Message, search_command
-from emrlens.alerts.rules.base import DAY, WAITING, Rule, Turn
+from emrlens.alerts.rules.base import DAY, WAITING, Turn
+from emrlens.alerts.rules.run_warnings import RunWarning
 from emrlens.diagnose.live import MAY_FAIL_AN_ATTEMPT
 from emrlens.events import ATTEMPT_ID, application_of
 from emrlens.wording import counted
@@ -16,7 +17,8 @@ from emrlens.wording import counted
 _MOST_PATHS = 20
 
 
-class FailedAttempts(Rule):
+class FailedAttempts(RunWarning):
+    yields_to = ("failed-run",)
     diagnoses = True
     where = MAY_FAIL_AN_ATTEMPT
     fields = ("cluster", "node", "step", "application", "path", "text")
@@ -51,8 +53,12 @@ class FailedAttempts(Rule):
             elif vague:  # the attempts' own logs have arrived
                 told.remove(vague[0])
                 self.book.amend(vague[0], message, turn.now, tell=True)
+            elif self.is_covered(message, turn):
+                continue
+            elif later := self.hold_until(message, value["since"], turn):
+                self.memory.put(key, value, later)
             else:
                 self.book.fire(f"{job} {cause.name}", message, turn.now, 7 * DAY, job)
 
     def why_quiet(self) -> str:
-        return "no attempt ended as FAILED"
+        return "no attempt ended as FAILED, or its run failed and has that alert"

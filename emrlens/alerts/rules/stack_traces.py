@@ -1,20 +1,18 @@
 """A stack trace whose error group is new, or returns after a long time."""
 
-import json
 import re
 from typing import Any
 
 import polars as pl
 
 from emrlens.alerts.messages import Message, iso, search_command
-from emrlens.alerts.rules.base import DAY, SECONDS, WAITING, Rule, Turn
+from emrlens.alerts.rules.base import DAY, SECONDS, WAITING, Turn
+from emrlens.alerts.rules.run_warnings import RunWarning
 from emrlens.diagnose.live import Event, with_any
 from emrlens.query.filters import IS_ERROR, And, Equals, Exists, Not
 
 _SEEN, _RECORD = "seen ", "record "
 _COMPLETING_SECONDS = 0.6  # for a trace that is written line by line
-_DIAGNOSING_RULES = ("failed-run", "failed-attempts")
-_COVERED_SECONDS = 3600
 _HAS_FRAMES = with_any(
     r'^[ \t]*at [^ (\n]+ ?\(|^[ |]+File "|\\n(?:\\t| +)(?:at |File )|"(?:stacktrace|extendedStackTrace|frames)" ?:'
 )
@@ -22,9 +20,10 @@ _WHOLE = re.compile(r"(?:\.main\(|Thread\.run\(|\.\.\. [0-9]+ |\n\S)[^\n]*\Z")  
 _QUOTES_OTHER_LOGS = Equals("log", ("instance-state", ""))
 
 
-class StackTraces(Rule):
+class StackTraces(RunWarning):
     """One that belongs to a failed run or failed attempts is left to their alerts."""
 
+    yields_to = ("failed-run", "failed-attempts")
     most, sees_repeats = 10, True
     where = And((IS_ERROR, Exists("exception"), _HAS_FRAMES, Not(_QUOTES_OTHER_LOGS)))
     fields = ("fingerprint",)
@@ -62,16 +61,10 @@ class StackTraces(Rule):
         if not self.is_waiting(key):
             return
         message = Message(**value["message"])
-        told = (it for rule in _DIAGNOSING_RULES for it in self.book.messages_since(turn.now - _COVERED_SECONDS, rule))
-        if any(_covers(other, message) for other in told):
+        if self.is_covered(message, turn):
             return
-        may_be_covered = _is_of_a_run(message) and any(
-            json.loads(other.removeprefix(WAITING))[0] == message.labels["cluster"]
-            for rule in _DIAGNOSING_RULES
-            for other in self.memory.starting_with(WAITING, rule)
-        )
-        if may_be_covered and not turn.is_last and turn.now < value["since"] + 2 * self.timing.wait(message.path or ""):
-            self.memory.put(key, value, turn.now + 1)
+        if _is_of_a_run(message) and (later := self.hold_until(message, value["since"], turn)):
+            self.memory.put(key, value, later)
         else:
             self.book.fire(key.removeprefix(WAITING), message, turn.now, DAY)
 
@@ -107,17 +100,6 @@ def _is_of_a_run(trace: Message) -> bool:
         is_hives
         or any(trace.labels[name] for name in ("cluster", "step", "application"))
         or "attempt_" in str(trace.text)
-    )
-
-
-def _covers(other: Message, trace: Message) -> bool:
-    if other.labels.get("cluster") != trace.labels["cluster"]:
-        return False
-    is_same_run = any(
-        trace.labels[name] and other.labels.get(name) == trace.labels[name] for name in ("step", "application")
-    )
-    return is_same_run or (
-        other.path == trace.path and str(trace.labels["exception"]).rpartition(".")[2] in str(other.text)
     )
 
 

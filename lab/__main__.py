@@ -4,6 +4,7 @@ import argparse
 import sys
 import time
 from pathlib import Path
+from subprocess import SubprocessError
 
 from lab import sandbox, software
 from lab.cluster import run_cluster
@@ -50,7 +51,7 @@ def _record(scenarios: list[Scenario], cases: Path) -> int:
             started, result = time.monotonic(), "It is recorded."
             try:
                 recorder.record(scenario, cases / scenario.name)
-            except (ValueError, RuntimeError, OSError) as error:
+            except (ValueError, RuntimeError, OSError, SubprocessError) as error:
                 status, result = 1, str(error)
             print(f"{scenario.name} ({time.monotonic() - started:.0f} s): {result}", flush=True)
     return status

@@ -1,5 +1,6 @@
 """The things that a scenario can do to the cluster. Each function does one, and says in `target.undo` how it ends."""
 
+import shutil
 import signal
 import subprocess
 import threading
@@ -78,17 +79,18 @@ def keep_signalling_containers(target: Target, every: float, **arguments: str) -
     target.undo.callback(stop.set)
 
 
-def shrink_disk(target: Target, on: str, size: str) -> None:
-    """Makes the file system for containers' files small."""
+def shrink_disk(target: Target, on: str, free_mb: int) -> None:
+    """Leaves only so much room on the file system for containers' files."""
     for node in _choose_nodes(target.cluster, on):
         command = ["mount", "--options-mode", "ignore", str(node.folder / "yarn"), "-o"]
+        size = shutil.disk_usage(node.folder / "yarn").used + free_mb * 2**20
         subprocess.run([*command, f"remount,size={size}"], check=True)
         target.undo.callback(subprocess.run, [*command, f"remount,size={LOCAL_DISK_SIZE}"], check=True)
 
 
-def damage_blocks(target: Target, holding: str, delete: bool = False) -> None:
-    """Deletes, or else overwrites, the start of the HDFS blocks that hold this text."""
-    for node in target.cluster.core_nodes:
+def damage_blocks(target: Target, holding: str, on: str = "core", delete: bool = False) -> None:
+    """Overwrites the start of each HDFS block that holds this text, or deletes the block."""
+    for node in _choose_nodes(target.cluster, on):
         for block in (node.folder / "hdfs").rglob("blk_*[0-9]"):
             with suppress(FileNotFoundError):
                 if holding.encode() in (content := block.read_bytes()):

@@ -31,7 +31,7 @@ class LogPusher:
         self._cluster = cluster
         self.lost_nodes: set[Node] = set()  # A node that is gone uploads nothing.
         self._sizes_at_start = {path: path.stat().st_size for _, path in self._find_daemon_logs()}
-        self._earlier = {application["id"] for application in cluster.list_applications(states="")}
+        self._earlier = tuple(application["id"] for application in cluster.list_applications(states=""))
         for node in cluster.core_nodes:
             shutil.rmtree(node.folder / "kept", ignore_errors=True)
 
@@ -51,7 +51,7 @@ class LogPusher:
         logs = {f"steps/{step.id}/{path.name}": path.read_bytes() for path in step.folder.iterdir()}
         for node in set(self._cluster.core_nodes) - self.lost_nodes:
             for path in (node.folder / "kept").glob("*/*/*"):
-                if path.parts[-3] not in self._earlier:
+                if not path.parts[-3].startswith(self._earlier):  # A restart adds to the names of old folders.
                     logs["/".join(("containers", *path.parts[-3:]))] = path.read_bytes()
         return logs
 

@@ -13,6 +13,7 @@ BYTE_ORDER_MARK = "\ufeff"
 HARD_SPACE = "\xa0"  # text that was copied from a page has it for a space. It is kept, and read as one
 COLOUR_CODE = "(?:\x1b\\[[0-9;]*[mK])"  # with the K that grep adds
 BLANKS = " \t\r\x0b\x0c"  # a line of only these is blank, and is no event
+HDFS_URL = re.compile(r"(?is)(?P<scheme>hdfs|s?webhdfs)://(?P<authority>[^/]*)(?P<name>.*)")
 LEVELS = ("TRACE", "DEBUG", "INFO", "WARN", "ERROR", "FATAL")
 LEVEL_NAMES = {level: level for level in LEVELS} | {
     "FINEST": "TRACE",

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from emrlens.api import Lens
-from emrlens.cli.options import Color, Json
-from emrlens.cli.terminal import OUTCOME_COLOURS, Pen, short_path
+from emrlens.cli.options import DONE_IN_PART, Color, Json
+from emrlens.cli.terminal import OUTCOME_COLOURS, Pen, short_path, tell_problems
 from emrlens.exceptions import EmrlensError
 from emrlens.wording import counted
 
@@ -40,6 +40,9 @@ def runs(
         print(json.dumps(asdict(record)) if as_json else told)
     for part in () if by else views.runs(target):
         print(json.dumps(asdict(part)) if as_json else "\n".join(_rows(part, pen, "")))
+    tell_problems(views.problems)
+    if views.problems:
+        raise typer.Exit(DONE_IN_PART)
 
 
 def _rows(part: "Part", pen: Pen, indent: str) -> Iterator[str]:

@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+from collections.abc import Iterable
 from typing import TextIO
 
 import typer
@@ -39,3 +40,9 @@ def tell(message: str, colour: str | None = None) -> None:
 
 def short_path(path: str) -> str:
     return path.removeprefix(os.getcwd() + os.sep).replace("\n", r"\n")
+
+
+def tell_problems(problems: Iterable[tuple[str, str]]) -> None:
+    """Names each input that could not be read."""
+    for path, reason in problems:
+        tell(f"{short_path(path)}: {reason}", "yellow")

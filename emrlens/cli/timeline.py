@@ -1,13 +1,17 @@
 """emrlens timeline"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from emrlens.api import Lens
-from emrlens.cli.options import Csv, Json, Parquet
+from emrlens.cli.options import DONE_IN_PART, Csv, Json, Parquet
+from emrlens.cli.terminal import tell_problems
 from emrlens.wording import harmless
+
+if TYPE_CHECKING:
+    import polars as pl
 
 _COLUMNS = 60
 
@@ -26,17 +30,26 @@ def timeline(
     Example: emrlens timeline job_1740801000000_0007 --csv
     """
     from emrlens.cli.export import Export
-    from emrlens.cli.tables import sparkline
     from emrlens.diagnose.pictures import picture_of
     from emrlens.diagnose.timeline import per_second
 
-    bars = Lens().views().timeline(target)
+    views = Lens().views()
+    bars = views.timeline(target)
     if svg:
         svg.write_text(picture_of(bars), "utf-8")
     running = per_second(bars)
     if export := Export(as_json, as_csv, parquet):
         export.write([running])
-        return
+    else:
+        _print_sparklines(running)
+    tell_problems(views.problems)
+    if views.problems:
+        raise typer.Exit(DONE_IN_PART)
+
+
+def _print_sparklines(running: "pl.DataFrame") -> None:
+    from emrlens.cli.tables import sparkline
+
     step = -(-running.height // _COLUMNS)
     print(f"{running.height:,} s, {step:,} s to a column")
     for phase in running.drop("time"):

@@ -9,7 +9,7 @@ import typer
 
 from emrlens.api import Lens
 from emrlens.cli.options import DONE_IN_PART, Color, EndpointUrl, Profile, Region
-from emrlens.cli.terminal import Pen, short_path, tell
+from emrlens.cli.terminal import Pen, tell_problems
 from emrlens.exceptions import EmrlensError
 
 _A_RUN_FAILED = 3
@@ -57,8 +57,7 @@ def why(
         print(json.dumps({"runs": report.runs, "notes": report.notes, "problems": problems}, default=encoded))
     else:
         print_diagnosis(report, Pen(sys.stdout, color))
-    for path, reason in report.problems:
-        tell(f"{short_path(path)}: {reason}", "yellow")
+    tell_problems(report.problems)
     if status := _A_RUN_FAILED if check and report.failed else DONE_IN_PART * bool(report.problems):
         sys.stdout.flush()
         raise typer.Exit(status)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -66,11 +66,16 @@ def opened(target: str | None, means: Means) -> Iterator[tuple[Inquiry, str | No
         options = Options(dialects, None, Selection(), aws)
         with closing(OnDemand(listed, temporary, options, catalogue.own_signatures)) as files:
             if not files.logs():
-                reason = f"{source} holds no logs"
+                reason = f"{source} holds no logs{describe_unread(files.problems)}"
                 raise NoLogsError(reason, source, name) if ids else NotFoundError(reason)
             inquiry = Inquiry(files, catalogue)
             inquiry.live_cluster = source if ids else None
             yield inquiry, name
+
+
+def describe_unread(problems: Sequence[tuple[str, str]]) -> str:
+    """Returns the end of a message that nothing was found, which names the first thing that could not be read."""
+    return f" in what could be read. {problems[0][0]}: {problems[0][1]}" if problems else ""
 
 
 def _with_its_cluster(path: str) -> tuple[str, str | None]:

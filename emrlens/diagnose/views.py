@@ -9,7 +9,7 @@ from emrlens.diagnose.recurrence import Record, records_of
 from emrlens.diagnose.report import Inquiry
 from emrlens.diagnose.stories import Story, last_good, story_of
 from emrlens.diagnose.subjects import Subject
-from emrlens.diagnose.targets import Means, opened
+from emrlens.diagnose.targets import Means, describe_unread, opened
 from emrlens.diagnose.timeline import Bar, bars_of
 from emrlens.diagnose.tree import Part, every_attempt, tree_of
 from emrlens.events import application_of
@@ -21,6 +21,7 @@ _STORIES = 5
 class Views:
     def __init__(self, means: Means) -> None:
         self._means = means
+        self.problems: list[tuple[str, str]] = []  # The last view could not read these paths, for these reasons.
 
     def runs(self, target: str | None) -> list[Part]:
         """By cluster. One run is shown down to its attempts."""
@@ -79,8 +80,9 @@ class Views:
     def _subjects(self, target: str | None) -> Iterator[tuple[Inquiry, list[Subject], str | None]]:
         with opened(target, self._means) as (inquiry, name):
             if not (subjects := inquiry.subjects(name, thorough=True)) and target:
-                raise NotFoundError(f"no run was found for {target}")
+                raise NotFoundError(f"no run was found for {target}{describe_unread(inquiry.evidence.problems)}")
             yield inquiry, subjects, name
+            self.problems = sorted(set(inquiry.evidence.problems))
 
 
 def _last_good(subject: Subject, subjects: list[Subject]) -> Subject | None:

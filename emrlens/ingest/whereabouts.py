@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 
+from emrlens.events import HDFS_URL
 from emrlens.exceptions import UnreadableError
 from emrlens.ingest.versions import survey
 from emrlens.sources import s3
@@ -11,7 +12,7 @@ from emrlens.sources.aws import Aws
 from emrlens.sources.bundles import BundleFound
 from emrlens.sources.disk import DiskFile, Walk
 from emrlens.sources.files import LogFile
-from emrlens.sources.hdfs.cluster import HDFS_URL, locate
+from emrlens.sources.hdfs.cluster import locate
 from emrlens.sources.hdfs.files import find_file
 from emrlens.store.protocol import Generation
 

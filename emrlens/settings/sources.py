@@ -7,9 +7,9 @@ from typing import Annotated, Self
 from pydantic import Field, PlainValidator, ValidationInfo, model_validator
 
 from emrlens.dialects import Dialect, OwnLayout
+from emrlens.events import HDFS_URL
 from emrlens.settings.parts import AS_LIST, Duration, Names, Section, Size, Text, Zone, beside_the_file, checked
 
-_HDFS_URL = re.compile(r"(?is)(?P<scheme>hdfs|s?webhdfs)://(?P<authority>[^/]*)(?P<name>.*)")
 _IN_A_GLOB = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
@@ -44,13 +44,13 @@ class Source(Section):
 
     @property
     def is_hdfs(self) -> bool:
-        return bool(_HDFS_URL.fullmatch(self.path))
+        return bool(HDFS_URL.fullmatch(self.path))
 
     @property
     def regex(self) -> str:
         """Matches the paths of its files, rotated ones too."""
         start, path = "", re.sub("(?i)^s3[an]?://", "s3://", self.path).rstrip("/")
-        if url := _HDFS_URL.fullmatch(self.path):  # Without a host, it is whichever one Hadoop's settings name.
+        if url := HDFS_URL.fullmatch(self.path):  # Without a host, it is whichever one Hadoop's settings name.
             start = f"{url['scheme'].lower()}://{re.escape(url['authority']) or '[^/]*'}"
             path = posixpath.normpath("/" + url["name"].lstrip("/")).rstrip("/")
         parts = re.findall(r"\*\*/?|\[[^\]]+\]|.", path)

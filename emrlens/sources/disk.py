@@ -66,7 +66,7 @@ def _expand(source: str) -> list[str]:
 
 
 def _why_missing(source: str) -> str:
-    if "://" in source:
+    if "://" in source or source.lower().startswith("hdfs:/"):
         return "of URLs, only s3://, hdfs://, webhdfs:// and swebhdfs:// can be read; copy the logs to a folder first"
     return "nothing matches" if glob.escape(source) != source else "no such file or folder"
 

@@ -5,13 +5,14 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from emrlens.events import HDFS_URL
 from emrlens.exceptions import NotFoundError, UnreadableError
 from emrlens.sources import s3
 from emrlens.sources.aws import Aws
 from emrlens.sources.disk import Walk, as_text
 from emrlens.sources.files import LogFile, Problem
 from emrlens.sources.hdfs.client import HdfsError
-from emrlens.sources.hdfs.cluster import HDFS_URL, locate
+from emrlens.sources.hdfs.cluster import locate
 from emrlens.sources.hdfs.files import HdfsFile, list_matches
 from emrlens.sources.selection import Selection
 

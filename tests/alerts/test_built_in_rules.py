@@ -73,6 +73,23 @@ def test_other_kinds_of_run(watch, files, title):
     assert notice["text"] in " ".join(run(*shlex.split(notice["command"])[1:]).stdout.split())
 
 
+def test_a_spark_event_log_that_ends_in_failure_waits_for_the_next_attempt(watch):
+    def event_log(attempt, result):
+        now = int(watch.now * 1000)
+        records = [
+            {"Event": "SparkListenerLogStart", "Spark Version": "3.5.1"},
+            {"Event": "SparkListenerApplicationStart", "App Name": "orders", "App ID": APPLICATION, "Timestamp": now},
+            {"Event": "SparkListenerJobEnd", "Job ID": 0, "Completion Time": now, "Job Result": result},
+            {"Event": "SparkListenerApplicationEnd", "Timestamp": now},
+        ]
+        return {f"{APPLICATION}_{attempt}": "".join(json.dumps(it, separators=(",", ":")) + "\n" for it in records)}
+
+    watch.start(wait="90s")
+    failure = {"Result": "JobFailed", "Exception": {"Message": "java.lang.OutOfMemoryError: Java heap space"}}
+    assert watch.arrive(event_log(1, failure)) == watch.after(80) == []
+    assert told(watch.after(20), "rule") == ["failed-run"]
+
+
 def troubled_step(watch):
     """Returns the logs of a running step with a failed attempt and a trace, as they are before its end."""
     report = f"Diagnostics report from attempt_1740801000000_0007_m_000000_0: Error: {TRACE[7:]}"

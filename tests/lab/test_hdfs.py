@@ -17,7 +17,19 @@ import hdfs_native
 import history_files
 import pytest
 from archive_files import zipped
-from helpers import always_in_files, comparable, eventually, free_port, ingested, numbered, run, stored, texts, write
+from helpers import (
+    always_in_files,
+    comparable,
+    configure,
+    eventually,
+    free_port,
+    ingested,
+    numbered,
+    run,
+    stored,
+    texts,
+    write,
+)
 from yarn_files import tfile
 
 from emrlens import Lens
@@ -205,6 +217,24 @@ def test_a_file_that_goes_after_the_listing_is_named(lens, hdfs, put, folder, ho
     put({"a.log": "a\n", "b.log": "b\n"})
     assert lens.ingest(host + folder, observer=Deleting()).problems == [(f"{host}{folder}/a.log", "deleted since it was listed")]  # fmt: skip
     assert texts(lens) == ["b"]
+
+
+def test_a_denied_folder_is_named_by_every_command(lens, monkeypatch, hdfs, put, folder):
+    task = "25/03/01 04:00:0{} INFO TaskSetManager: {} task 0.0 in stage 0.0 (TID 0) on host-a (executor 1)\n"
+    driver = "containers/application_1740801000000_0001/container_1740801000000_0001_01_000001/stderr"
+    put({"all/private/a.log": "a\n", f"open/{driver}": task.format(1, "Starting") + task.format(3, "Finished")})
+    hdfs.set_permission(f"{folder}/all/private", 0o700)
+    monkeypatch.setenv("HADOOP_USER_NAME", "guest")
+    configure(lens, sources=[f"hdfs://{folder}/all"])
+    for command, status in [
+        (("runs", f"hdfs://{folder}"), 1),
+        (("timeline", f"hdfs://{folder}"), 1),
+        (("runs", f"hdfs://{folder}/all"), 2),
+        (("why", f"hdfs://{folder}/all"), 2),
+        (("daemon", "--once"), 1),
+    ]:
+        result = run(*command)
+        assert (result.returncode, "all/private: permission denied" in result.stderr) == (status, True), command
 
 
 @both_protocols

@@ -84,9 +84,10 @@ class FailedRuns(Rule):
         if subject.run.kind == "step" and subject.run.command:
             return float(value["told"] + _CONTROLLER_SECONDS)
         # YARN may start its master again, and on EMR, a step's log may yet claim it.
-        can_go_on = subject.run.kind in ("step", "bootstrap") or (
-            scope.application and (scope.cluster or not (end and end.what == "history"))
-        )
+        # A job's history is final, but Spark writes an event log for each attempt.
+        is_spark_on_yarn = any(run.is_spark and run.id.startswith("application_") for run in subject.applications)
+        is_final = end and end.what == "history" and not is_spark_on_yarn
+        can_go_on = subject.run.kind in ("step", "bootstrap") or (scope.application and (scope.cluster or not is_final))
         return max(explained_at, float(value["since"] + (wait if can_go_on else self.timing.settings.gather / 5)))
 
     def _tell(self, subject: Subject, cause: Cause, scope: Scope, value: Any, now: float) -> bool:

@@ -80,8 +80,7 @@ class DiskFollower(Follower):
         ):
             self._end_backlog()  # there is none
             raise UnreadableError("no such file or folder")
-        if unlisted := [it for it in listed if isinstance(it, Problem) and it.path == as_text(self.source.path)]:
-            raise UnreadableError(unlisted[0].reason)
+        self._fail_if_all_is_unreadable(listed)
 
     def _listed(self, paths: Iterable[str | Problem]) -> list[LogFile | Problem]:
         walk = Walk(self._intake.store.folder, lambda _: None)

@@ -4,18 +4,19 @@ import logging
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from emrlens.dialects import Dialects
-from emrlens.exceptions import EmrlensError
+from emrlens.exceptions import EmrlensError, UnreadableError
 from emrlens.ingest.following.intake import Intake
 from emrlens.ingest.run import Options
 from emrlens.parsers.file_names import live_names, without_compression
 from emrlens.settings import Source
 from emrlens.sources.aws import Aws
+from emrlens.sources.disk import as_text
 from emrlens.sources.files import LogFile, Problem
 from emrlens.sources.selection import Selection
 
@@ -137,6 +138,13 @@ class Follower(ABC):
         if (read_until := self._notes.kept.get("read_until")) is None:
             return None
         return int((read_until - (_UPLOAD_SECONDS if self.source.is_s3 else _NOTICE_SECONDS)) * 1e6)
+
+    def _fail_if_all_is_unreadable(self, listed: Sequence[LogFile | Problem]) -> None:
+        """One folder that cannot be read is a warning. A source that holds nothing else is failing."""
+        problems = [entry for entry in listed if isinstance(entry, Problem)]
+        if problems and len(problems) == len(listed):
+            path, reason = problems[0]
+            raise UnreadableError(reason if path == as_text(self.source.path) else f"{path}: {reason}")
 
     def _report(self, problems: Iterable[Problem]) -> None:
         for path, reason in problems:

@@ -38,8 +38,9 @@ class HdfsFollower(RemoteFollower):
         except MissingError:
             self._end_backlog()  # There is none.
             raise
-        problems = [entry for entry in listed if isinstance(entry, Problem)]
-        self._report_new([problem for problem in problems if not self._selection.excludes(problem.path)])
+        listed = [entry for entry in listed if isinstance(entry, HdfsFile) or not self._selection.excludes(entry.path)]
+        self._fail_if_all_is_unreadable(listed)
+        self._report_new([entry for entry in listed if isinstance(entry, Problem)])
         self._listed = {entry.path: entry for entry in listed if isinstance(entry, HdfsFile)}
         self._store(file for file in self._listed.values() if not self._is_idle(file))
         if renamed := list(self._open.keys() - self._listed.keys()):

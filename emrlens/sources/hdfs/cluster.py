@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
+from emrlens.events import HDFS_URL
 from emrlens.sources.hdfs.client import Client, HdfsError
 from emrlens.sources.hdfs.configuration import Configuration
 
 if TYPE_CHECKING:
     from emrlens.sources.hdfs.web import WebClient
 
-HDFS_URL = re.compile(r"(?is)(?P<scheme>hdfs|s?webhdfs)://(?P<authority>[^/]*)(?P<name>.*)")
 _AUTHORITY = re.compile(r"(?a)(?:[\w.-]+|\[[0-9A-Fa-f:]+\])(?::[0-9]{1,5})?")
 
 

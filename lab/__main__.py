@@ -1,13 +1,14 @@
 """The lab's commands. docs/lab.md describes them."""
 
 import argparse
+import signal
 import sys
 import time
 from pathlib import Path
 from subprocess import SubprocessError
 
 from lab import sandbox, software
-from lab.cluster import run_cluster
+from lab.cluster import start_cluster
 from lab.recorder import Recorder
 from lab.scenario import Scenario, load_scenarios
 
@@ -44,25 +45,24 @@ def _choose_scenarios(patterns: list[str], cases: Path) -> list[Scenario]:
 
 
 def _record(scenarios: list[Scenario], cases: Path) -> int:
-    status = 0
-    with run_cluster() as cluster:
-        recorder = Recorder(cluster)
-        for scenario in scenarios:
-            started, result = time.monotonic(), "It is recorded."
-            try:
-                recorder.record(scenario, cases / scenario.name)
-            except (ValueError, RuntimeError, OSError, SubprocessError) as error:
-                status, result = 1, str(error)
-            print(f"{scenario.name} ({time.monotonic() - started:.0f} s): {result}", flush=True)
+    status, recorder = 0, Recorder(start_cluster())
+    for scenario in scenarios:
+        started, result = time.monotonic(), "It is recorded."
+        try:
+            recorder.record(scenario, cases / scenario.name)
+        except (ValueError, RuntimeError, OSError, SubprocessError) as error:
+            status, result = 1, str(error)
+        print(f"{scenario.name} ({time.monotonic() - started:.0f} s): {result}", flush=True)
     return status
 
 
 def _open_shell() -> int:
-    with run_cluster() as cluster:
-        Recorder(cluster).prepare(Scenario.model_construct(name="shell"))
-        print(f"The cluster runs until this shell ends. Its nodes' files are in {cluster.primary.folder.parent}.")
-        return cluster.primary.start(["bash", "--norc"], {"PS1": "lab$ "}, stdin=None).wait()
+    cluster = start_cluster()
+    Recorder(cluster).prepare(Scenario.model_construct(name="shell"))
+    print("The cluster runs until this shell ends.", flush=True)
+    return cluster.primary.start(["bash", "--norc"], {"PS1": "lab$ "}, stdin=None).wait()
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     sys.exit(main())

@@ -3,10 +3,8 @@
 import socket
 import subprocess
 import tomllib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 from xml.sax.saxutils import escape
 
@@ -56,12 +54,6 @@ class Cluster:
         # The sandbox's own processes then know the nodes' names too.
         subprocess.run(["mount", "--bind", self.primary.folder / "hosts", "/etc/hosts"], check=True)
         self.primary.run("hadoop org.apache.hadoop.hdfs.server.namenode.NameNode -format -nonInteractive")
-
-    def destroy(self) -> None:
-        for process in self.processes.values():
-            kill_with_children(process)
-        for node in self.core_nodes:
-            subprocess.run(["umount", "--lazy", node.folder / "yarn"], check=False)
 
     def write_settings(self, node: Node, changes: Mapping[str, Mapping[str, object]] | None = None) -> None:
         """Writes Hadoop's XML files from sites.toml. `changes` holds other values, by the file's name."""
@@ -139,17 +131,13 @@ class Cluster:
         return answer.content
 
 
-@contextmanager
-def run_cluster() -> Iterator[Cluster]:
+def start_cluster() -> Cluster:
+    """Its processes and files go when the sandbox ends."""
     if not sandbox.is_inside():
         raise RuntimeError("The cluster starts only in a sandbox. Run the command with `python -m lab.sandbox`.")
     if not software.is_installed("hadoop"):
         raise RuntimeError("Hadoop is not installed. Run `python -m lab install hadoop`.")
-    with TemporaryDirectory(prefix="emrlens-lab-", ignore_cleanup_errors=True) as folder:
-        cluster = Cluster(Path(folder))
-        try:
-            cluster.create()
-            cluster.start_daemons()
-            yield cluster
-        finally:
-            cluster.destroy()
+    cluster = Cluster(Path(sandbox.SCRATCH, "emrlens-lab"))
+    cluster.create()
+    cluster.start_daemons()
+    return cluster

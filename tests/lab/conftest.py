@@ -3,7 +3,7 @@
 import pytest
 
 from lab import sandbox, software
-from lab.cluster import run_cluster
+from lab.cluster import start_cluster
 from lab.recorder import Recorder
 
 collect_ignore_glob = [] if sandbox.is_inside() else ["test_*.py"]
@@ -13,8 +13,7 @@ collect_ignore_glob = [] if sandbox.is_inside() else ["test_*.py"]
 def cluster():
     if not software.is_installed("hadoop"):
         pytest.skip("Hadoop is not installed; run `python -m lab install hadoop`")
-    with run_cluster() as running:
-        yield running
+    return start_cluster()
 
 
 @pytest.fixture(scope="session")

@@ -3,7 +3,6 @@
 import socket
 import subprocess
 import tomllib
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 from xml.sax.saxutils import escape
@@ -47,7 +46,7 @@ class Cluster:
     def create(self) -> None:
         for node in self.nodes.values():
             node.create()
-            self.write_settings(node)
+            self._write_settings(node)
         for node in self.core_nodes:
             options = f"size={LOCAL_DISK_SIZE},mode=755"
             subprocess.run(["mount", "-t", "tmpfs", "-o", options, "local-disk", node.folder / "yarn"], check=True)
@@ -55,14 +54,14 @@ class Cluster:
         subprocess.run(["mount", "--bind", self.primary.folder / "hosts", "/etc/hosts"], check=True)
         self.primary.run("hadoop org.apache.hadoop.hdfs.server.namenode.NameNode -format -nonInteractive")
 
-    def write_settings(self, node: Node, changes: Mapping[str, Mapping[str, object]] | None = None) -> None:
-        """Writes Hadoop's XML files from sites.toml. `changes` holds other values, by the file's name."""
+    def _write_settings(self, node: Node) -> None:
+        """Writes Hadoop's XML files from sites.toml."""
         text = node.locate("/mnt/conf/sites.toml").read_text()
         text = text.replace("{host}", f"{node.host}.ec2.internal").replace("{n}", node.host[-1])
         for site, settings in tomllib.loads(text).items():
             properties = "".join(
                 f"<property><name>{name}</name><value>{escape(str(value))}</value></property>\n"
-                for name, value in {**settings, **(changes or {}).get(site, {})}.items()
+                for name, value in settings.items()
             )
             folder = "hive" if site == "hive-site" else "hadoop"  # Spark would read Hive's settings from Hadoop's.
             node.locate(f"/mnt/conf/{folder}/{site}.xml").write_text(f"<configuration>\n{properties}</configuration>\n")

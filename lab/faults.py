@@ -3,7 +3,6 @@
 import shutil
 import signal
 import subprocess
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
@@ -59,24 +58,11 @@ def lose_node(target: Target, on: str) -> None:
         target.pusher.lost_nodes.add(node)
 
 
-def signal_containers(target: Target, role: str, name: str = "SIGKILL", program: str = "java") -> None:
-    """Sends a signal to a program in each container of the role `master` or `worker`."""
-    for _, process in _find_containers(target.cluster, role, program):
+def signal_containers(target: Target, role: str, name: str = "SIGKILL") -> None:
+    """Sends a signal to the JVM of each container of the role `master` or `worker`."""
+    for _, process in _find_containers(target.cluster, role):
         with suppress(psutil.NoSuchProcess):
             process.send_signal(signal.Signals[name])
-
-
-def keep_signalling_containers(target: Target, every: float, **arguments: str) -> None:
-    """Does the same again and again, so that retries meet the same end."""
-    stop = threading.Event()
-
-    def repeat() -> None:
-        while not stop.is_set():
-            signal_containers(target, **arguments)
-            stop.wait(every)
-
-    threading.Thread(target=repeat, daemon=True).start()
-    target.undo.callback(stop.set)
 
 
 def shrink_disk(target: Target, on: str, free_mb: int) -> None:
@@ -94,20 +80,9 @@ def damage_blocks(target: Target, holding: str, on: str = "core", delete: bool =
         for block in (node.folder / "hdfs").rglob("blk_*[0-9]"):
             with suppress(FileNotFoundError):
                 if holding.encode() in (content := block.read_bytes()):
-                    block.unlink() if delete else block.write_bytes(bytes(16) + content[16:])
-
-
-def change_nodemanagers(target: Target, settings: dict[str, Any]) -> None:
-    """Restarts the NodeManagers with other values in yarn-site.xml."""
-
-    def restart(changes: dict[str, Any]) -> None:
-        for node in target.cluster.core_nodes:
-            target.cluster.write_settings(node, {"yarn-site": changes})
-            target.cluster.kill_daemon("nodemanager", node)
-        target.cluster.start_daemons()
-
-    restart(settings)
-    target.undo.callback(restart, {})
+                    block.write_bytes(bytes(16) + content[16:])
+                    if delete:
+                        block.unlink()
 
 
 def refuse_aws_requests(target: Target, **refusal: Any) -> None:
@@ -124,17 +99,17 @@ def _choose_nodes(cluster: Cluster, on: str) -> list[Node]:
     """`on` is a node's name, `core` for both core nodes, `master` for the application master's, or `not-master`."""
     if on in cluster.nodes:
         return [cluster.nodes[on]]
-    with_master = {node for node, _ in _find_containers(cluster, "master", "java")}
+    with_master = {node for node, _ in _find_containers(cluster, "master")}
     return [node for node in cluster.core_nodes if on == "core" or (node in with_master) == (on == "master")]
 
 
-def _find_containers(cluster: Cluster, role: str, program: str) -> Iterator[tuple[Node, psutil.Process]]:
+def _find_containers(cluster: Cluster, role: str) -> Iterator[tuple[Node, psutil.Process]]:
     for node in cluster.core_nodes:
         nodemanager = cluster.processes.get(("nodemanager", node.name))
         for process in psutil.Process(nodemanager.pid).children(recursive=True) if nodemanager else ():
             with suppress(psutil.Error):
                 container = process.environ().get("CONTAINER_ID", "")
-                if process.name().startswith(program) and container.endswith("_000001") == (role == "master"):
+                if process.name() == "java" and container.endswith("_000001") == (role == "master"):
                     yield node, process
 
 
@@ -145,10 +120,8 @@ FAULTS: dict[str, Callable[..., None]] = {
         kill_daemon,
         lose_node,
         signal_containers,
-        keep_signalling_containers,
         shrink_disk,
         damage_blocks,
-        change_nodemanagers,
         refuse_aws_requests,
         kill_service,
     )

@@ -30,7 +30,8 @@ class LogPusher:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self.lost_nodes: set[Node] = set()  # A node that is gone uploads nothing.
-        self._sizes_at_start = {path: path.stat().st_size for _, path in self._find_daemon_logs()}
+        # These are by inode, since a daemon's log is renamed every hour.
+        self._sizes_at_start = {path.stat().st_ino: path.stat().st_size for _, path in self._find_daemon_logs()}
         self._earlier = tuple(application["id"] for application in cluster.list_applications(states=""))
         for node in cluster.core_nodes:
             shutil.rmtree(node.folder / "kept", ignore_errors=True)
@@ -60,7 +61,7 @@ class LogPusher:
         for node, path in self._find_daemon_logs():
             if node not in self.lost_nodes:
                 key = f"node/{node.instance_id}/applications/{path.parent.name}/{path.name}"
-                logs[key] = path.read_bytes()[self._sizes_at_start.get(path, 0) :]
+                logs[key] = path.read_bytes()[self._sizes_at_start.get(path.stat().st_ino, 0) :]
         jobs = {key.split("/")[1].replace("application", "job") for key in logs if key.startswith("containers/")}
         for history in self._list_history(_HISTORY):
             name = history.rpartition("/")[2]

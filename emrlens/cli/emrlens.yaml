@@ -76,7 +76,7 @@ rules:
 
 alerts:
   # gather: 5s                          # of quiet before failed attempts and a run's traces are counted
-  # hold: 2m                            # more that they wait for their run to fail, which is then the only alert
+  # hold: 2m                            # how long they are held beyond wait, in case their run fails
   # wait: 6m                            # for the log with a failure's cause; by default 10s on disk
   # late: 10m                           # that a line may arrive after its time; by default 2s without S3
   # returns_after: 7d                   # away before an error group counts as new again

@@ -22,7 +22,7 @@ from emrlens.cli.options import (
     Timezone,
     Workers,
 )
-from emrlens.cli.terminal import short_path, tell
+from emrlens.cli.terminal import tell_problems
 from emrlens.wording import counted
 
 
@@ -62,8 +62,7 @@ def ingest(
             engine=engine,
             observer=bar,
         )
-    for path, reason in summary.problems:
-        tell(f"{short_path(path)}: {reason}", "yellow")
+    tell_problems(summary.problems)
     if as_json:
         print(json.dumps(asdict(summary) | {"problems": [problem._asdict() for problem in summary.problems]}))
     else:

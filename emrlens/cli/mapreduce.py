@@ -21,7 +21,7 @@ from emrlens.cli.options import (
     Workers,
     at_most_one,
 )
-from emrlens.cli.terminal import short_path, tell
+from emrlens.cli.terminal import tell, tell_problems
 from emrlens.exceptions import EmrlensError
 from emrlens.wording import counted
 
@@ -91,7 +91,6 @@ def mapreduce(
         print_lines(streaming.lines_of(pairs))
     if mapper:
         tell(f"reporter:counter:emrlens,Events,{events}\nreporter:counter:emrlens,Unreadable inputs,{len(problems)}")
-    for path, reason in problems:
-        tell(f"{short_path(path)}: {reason}", "yellow")
+    tell_problems(problems)
     if problems:
         raise typer.Exit(DONE_IN_PART)

@@ -9,7 +9,7 @@ import typer
 
 from emrlens.api import Lens
 from emrlens.cli.options import DONE_IN_PART, Json, Workers
-from emrlens.cli.terminal import short_path, tell
+from emrlens.cli.terminal import tell_problems
 from emrlens.wording import counted
 
 
@@ -25,8 +25,7 @@ def reindex(workers: Workers = None, as_json: Json = False) -> None:
     started = time.monotonic()
     with ProgressBar(shown=True, verb="Reindexing") if sys.stderr.isatty() else ProgressLines("Reindexed") as observer:
         result = Lens().reindex(workers=workers, observer=observer)
-    for path, reason in result.problems:
-        tell(f"{short_path(path)}: {reason}", "yellow")
+    tell_problems(result.problems)
     if as_json:
         print(json.dumps(asdict(result) | {"problems": [problem._asdict() for problem in result.problems]}))
     else:

@@ -132,7 +132,7 @@ class Rule(Section):
 
 class Alerting(Section):
     gather: Delay = Field(default=5, description="Quiet before failed attempts and a run's traces are counted")
-    hold: Delay = Field(default=120, description="Beyond `wait`, that a run's attempts and traces wait for it to fail")
+    hold: Delay = Field(default=120, description="How long a run's attempts and traces are held beyond `wait`")
     wait: Delay | None = Field(
         default=None, description="For the log with a cause. Unset: 6m on S3, 90s in HDFS, 10s on disk"
     )

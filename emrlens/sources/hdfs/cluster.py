@@ -28,7 +28,7 @@ class Cluster:
 
     def __reduce__(self) -> tuple[object, ...]:
         """Another process makes its own clients, and keeps them."""
-        return _kept, (self.scheme, self.authority, self.user, self.web_addresses)
+        return _get_cluster, (self.scheme, self.authority, self.user, self.web_addresses)
 
     def url_of(self, name: str) -> str:
         return f"{self.scheme}://{self.authority}{name}"
@@ -39,7 +39,7 @@ class Cluster:
             return self.web
         from emrlens.sources.hdfs.native import NativeClient
 
-        if self.user != _user():  # Spark's executors run as yarn, and the library takes a user in no other way.
+        if self.user != _find_user():  # Spark's executors run as yarn, and the library takes a user in no other way.
             os.environ["HADOOP_USER_NAME"] = self.user
         return NativeClient(self.authority)
 
@@ -54,7 +54,7 @@ def locate(url: str) -> tuple[Cluster, str]:
     """Returns a URL's cluster, and its path in that cluster. As in Hadoop's commands, a % stands for itself."""
     parts = HDFS_URL.fullmatch(url)
     if not parts:
-        raise HdfsError("this is no URL in HDFS")
+        raise HdfsError("this is not an HDFS URL")
     scheme, authority, settings = parts["scheme"].lower(), parts["authority"], Configuration()
     if scheme == "hdfs" and not authority:
         authority = settings.default_authority()
@@ -64,15 +64,18 @@ def locate(url: str) -> tuple[Cluster, str]:
         addresses = settings.web_addresses(scheme, authority)
     except ValueError:
         raise HdfsError(f"write {scheme}://HOST:PORT/PATH. A user's name goes in HADOOP_USER_NAME") from None
-    return _kept(scheme, authority, _user(), tuple(addresses)), posixpath.normpath("/" + parts["name"].lstrip("/"))
+    return _get_cluster(scheme, authority, _find_user(), tuple(addresses)), posixpath.normpath(
+        "/" + parts["name"].lstrip("/")
+    )
 
 
 @cache
-def _kept(scheme: str, authority: str, user: str, web_addresses: tuple[str, ...]) -> Cluster:
+def _get_cluster(scheme: str, authority: str, user: str, web_addresses: tuple[str, ...]) -> Cluster:
+    """Returns the same object each time, so that a process makes a cluster's clients once."""
     return Cluster(scheme, authority, user, web_addresses)
 
 
-def _user() -> str:
+def _find_user() -> str:
     import pwd
 
     try:
